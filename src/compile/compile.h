@@ -1,0 +1,25 @@
+/* The pipeline, from a program's bytes to a host program with its kernels' source. */
+#ifndef PLAIT_COMPILE_COMPILE_H
+#define PLAIT_COMPILE_COMPILE_H
+
+#include "plan/program.h"
+
+typedef enum Engine {
+    ENGINE_AUTO,      /* the evaluator for tiny straight-line programs, kernels for the rest */
+    ENGINE_COMPILED,  /* always kernels, and no constant folding */
+    ENGINE_REFERENCE, /* always the evaluator, on the graph as it was read */
+} Engine;
+
+typedef struct CompileOptions {
+    const Allocator *allocator;
+    Target target;
+    Engine engine;
+    const char *dump_folder; /* receives each pass's output; NULL for none */
+} CompileOptions;
+
+/* Compiles `main` of a verified module, which it rewrites. The program lives in the module's arena,
+ * whose guard this sets for itself. */
+Status compile_module(Module *module, const CompileOptions *options, const Program **program,
+                      Error *error);
+
+#endif

@@ -1,0 +1,28 @@
+/* Printing kernels as source code. These run under the guard of the arena that they are given. */
+#ifndef PLAIT_EMIT_EMIT_H
+#define PLAIT_EMIT_EMIT_H
+
+#include "base/hash.h"
+#include "ir/target.h"
+#include "kernel/kernel.h"
+
+typedef struct KernelSource {
+    /* Covers the code, the target and the helpers' text: equal digests are the same kernel. */
+    Digest digest;
+    const char *symbol;
+    const char *code; /* the function alone */
+    /* The helpers that `code` calls, which emit_c_unit defines once for a whole file. */
+    VEC(const char *) helpers;
+} KernelSource;
+
+/* The result lives in `arena` and keeps no pointer into `kernel`. */
+KernelSource emit_c_kernel(Arena *arena, const Kernel *kernel, const Target *target);
+
+/* A whole C file that includes nothing and exports each kernel under its symbol. */
+void emit_c_unit(Text *text, const KernelSource *const *kernels, int count, const Target *target);
+
+/* The flags, NULL-terminated, that gcc and clang need for such a file to be right and fast on the
+ * target. Those that choose the kind of output are the caller's. */
+const char *const *emit_c_flags(const Target *target);
+
+#endif

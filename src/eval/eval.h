@@ -1,0 +1,25 @@
+/* The reference evaluator: StableHLO's semantics, written for clarity. It is the oracle for
+ * generated kernels, so it shares no indexing code with them. */
+#ifndef PLAIT_EVAL_EVAL_H
+#define PLAIT_EVAL_EVAL_H
+
+#include "ir/graph.h"
+#include "ir/target.h"
+
+typedef struct EvalOptions {
+    const Allocator *allocator;
+    /* NULL for the oracle, which takes transcendentals from libm in a wider type. Otherwise they
+     * have the bits that kernels for this target give. */
+    const Target *match_kernels;
+} EvalOptions;
+
+/* Runs a function of a verified module, which it only reads, so threads may share one. Arguments
+ * and results are dense row-major arrays that the caller owns and that do not overlap. */
+Status eval_function(const EvalOptions *options, const Module *module, const Function *function,
+                     const void *const *arguments, void *const *results, Error *error);
+
+/* Fails with ERR_UNSUPPORTED if running `node` would, whatever its operands hold. Regions and
+ * callees are not looked into. */
+Status eval_supports(const Node *node, Error *error);
+
+#endif

@@ -1,0 +1,11 @@
+#ifndef PLAIT_IR_VERIFY_H
+#define PLAIT_IR_VERIFY_H
+
+#include "ir/graph.h"
+
+/* Checks every constraint that later code relies on: limits, definition before use, the kinds and
+ * ranges of attributes, each operation's type rule, and that calls resolve and do not recurse.
+ * Runs under the guard of the module's arena. */
+Status verify_module(const Module *module, Error *error);
+
+#endif

@@ -1,0 +1,27 @@
+/* An elementwise operation on single elements: the arithmetic that kernels are made of. */
+#ifndef PLAIT_KERNEL_SCALAR_OP_H
+#define PLAIT_KERNEL_SCALAR_OP_H
+
+#include "ir/graph.h"
+
+typedef struct ScalarOp {
+    Op op;                            /* elementwise, or a bitcast between equal widths */
+    Direction direction;              /* compare */
+    bool total_order;                 /* compare */
+    int exponent_bits, mantissa_bits; /* reduce_precision */
+} ScalarOp;
+
+ScalarOp scalar_op_of(const Node *node);
+bool scalar_op_equal(ScalarOp a, ScalarOp b);
+
+/* Whether kernels can load, hold and store this element. */
+bool scalar_element_supported(Element element);
+
+/* Whether kernels can apply `op` to operands of this element (for select, the chosen ones). */
+bool scalar_op_supported(Op op, Element operand);
+
+/* The width of a lane that holds this element: narrow floats are held as f32, and a bool takes the
+ * width of the kernel's lanes, so it asks for no more than a byte. */
+int scalar_register_bytes(Element element);
+
+#endif

@@ -1,0 +1,87 @@
+/* The host program: the launches, copies and control flow that run a compiled module, over numbered
+ * slots of memory. It is plain, immutable data; a run needs only an address for each slot. */
+#ifndef PLAIT_PLAN_PROGRAM_H
+#define PLAIT_PLAN_PROGRAM_H
+
+#include "emit/emit.h"
+#include "ir/graph.h"
+
+typedef enum SlotKind {
+    SLOT_ARGUMENT,  /* argument `index` */
+    SLOT_RESULT,    /* the fresh memory of result `index` */
+    SLOT_CONSTANT,  /* holds `literal`, expanded when the program is loaded */
+    SLOT_TEMPORARY, /* `offset` bytes into the run's one block of temporary_bytes */
+} SlotKind;
+
+/* Dense row-major memory on a BUFFER_ALIGNMENT boundary. */
+typedef struct Slot {
+    SlotKind kind;
+    int index;
+    int64_t offset, bytes;
+    Literal literal;
+} Slot;
+
+typedef struct ProgramKernel {
+    KernelSource source;
+    int64_t task_count;
+    int64_t scratch_bytes; /* for each thread */
+    int64_t work;          /* estimated cycles on one core, to judge whether threads would pay */
+    const char *scheduler;
+    const char *schedule; /* its tensors and loop nests, for people */
+} ProgramKernel;
+
+typedef enum StepKind {
+    /* Runs `kernel` with `slots` as its arguments. */
+    STEP_LAUNCH,
+    /* Copies slots[0] to slots[1], which is as large. */
+    STEP_COPY,
+    /* Gives `function` to the evaluator; `slots` are its arguments and then its results. */
+    STEP_EVALUATE,
+    /* Runs bodies[0], stops if the bool in slots[0] is false, else runs bodies[1] and repeats. The
+     * other slots are pairs that exchange addresses after each trip. When the loop stops after an
+     * odd number of trips, each pair exchanges once more, its first slot's contents being copied
+     * across, so that the addresses are as they began and the first slot has the final value. */
+    STEP_WHILE,
+    /* Runs the body that the i32 in slots[0] numbers, or the last one if it is out of range. */
+    STEP_CASE,
+} StepKind;
+
+typedef struct Step Step;
+typedef VEC(Step) Steps;
+
+struct Step {
+    StepKind kind;
+    IntVec slots;
+    int kernel;
+    const Function *function;
+    VEC(Steps) bodies;
+    /* The graph's operations that this step performs, for `explain`. */
+    VEC(const Node *) nodes;
+    bool is_matmul; /* set on one launch of each contraction */
+};
+
+typedef struct ProgramArgument {
+    Type type;
+    /* The program asks for this argument's memory and may overwrite it. A caller who will not give
+     * it up must pass a copy. */
+    bool is_donated;
+} ProgramArgument;
+
+typedef struct ProgramResult {
+    Type type;
+    int argument; /* the donated argument whose memory ends up holding this result, or -1 */
+} ProgramResult;
+
+typedef struct Program {
+    const Module *module;
+    Target target;
+    bool is_reference; /* the evaluator runs as the oracle, not to match kernels */
+    VEC(ProgramArgument) arguments;
+    VEC(ProgramResult) results;
+    VEC(Slot) slots;
+    VEC(ProgramKernel) kernels; /* distinct */
+    Steps steps;
+    int64_t temporary_bytes;
+} Program;
+
+#endif

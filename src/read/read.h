@@ -1,0 +1,20 @@
+/* Programs in, graphs out. All of these run under the guard of `arena`, keep no pointer into their
+ * input, and use `name` (the file's) in messages. */
+#ifndef PLAIT_READ_READ_H
+#define PLAIT_READ_READ_H
+
+#include "ir/graph.h"
+
+/* Reads either form and verifies the result. */
+Status read_module(Arena *arena, const char *name, const void *bytes, size_t size, Module **module,
+                   Error *error);
+
+/* StableHLO text, pretty or generic. The result is not verified. */
+Status read_text(Arena *arena, const char *name, const char *text, size_t size, Module **module,
+                 Error *error);
+
+/* MLIR bytecode that holds VHLO. The result is not verified. */
+Status read_bytecode(Arena *arena, const char *name, const void *bytes, size_t size,
+                     Module **module, Error *error);
+
+#endif

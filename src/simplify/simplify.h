@@ -1,0 +1,22 @@
+#ifndef PLAIT_SIMPLIFY_SIMPLIFY_H
+#define PLAIT_SIMPLIFY_SIMPLIFY_H
+
+#include "ir/graph.h"
+#include "ir/target.h"
+
+typedef struct SimplifyOptions {
+    const Allocator *allocator;
+    const Target *target;
+    bool fold_constants;
+} SimplifyOptions;
+
+/* Rewrites a verified module into one function, `main`, in the core operations that later stages
+ * handle. Runs under the guard of the module's arena.
+ * Leaves: no call, composite, tuple, `if`, dead node or repeated computation. */
+Status simplify_module(Module *module, const SimplifyOptions *options, Error *error);
+
+/* Turns a sum of a product that has no other use into plait.fma. It runs last and before fusion, so
+ * that a value has the same bits wherever it is recomputed. */
+void contract_multiply_add(Module *module, const Target *target);
+
+#endif
