@@ -10,6 +10,7 @@ typedef enum Status {
     ERR_SYSTEM,       /* a file, a thread or the C compiler failed */
     ERR_CHECK_FAILED, /* a self-checking program found a wrong value */
     ERR_INTERNAL,     /* a fault in Plait */
+    ERR_CANCELLED,    /* the caller stopped a run */
 } Status;
 
 /* Fixed in size, so that running out of memory can be reported too. */

@@ -1,0 +1,58 @@
+/* A client: devices, each with its stream, threads, memory and kernels.
+ *
+ * Every function of the runtime may be called from any thread. Buffers, executables and events must
+ * be given up before their client, and no handle may be used while it is being destroyed. */
+#ifndef PLAIT_RUNTIME_CLIENT_H
+#define PLAIT_RUNTIME_CLIENT_H
+
+#include "compile/compile.h"
+
+typedef struct Client Client;
+
+/* A field that is NULL or 0 takes its value from the variable beside it. All are copied. */
+typedef struct ClientOptions {
+    const Allocator *allocator; /* NULL for the system's */
+    const char *devices;        /* PLAIT_DEVICES: `cpu` or `cpu:N` */
+    const char *engine;         /* PLAIT_ENGINE: `auto`, `compiled` or `reference` */
+    int threads;                /* PLAIT_THREADS */
+    const char *cache_folder;   /* PLAIT_CACHE_DIR */
+    const char *compiler;       /* PLAIT_CC */
+    const char *isa;            /* PLAIT_ISA */
+    const char *dump_folder;    /* PLAIT_DUMP */
+} ClientOptions;
+
+/* `options` may be NULL. */
+Status client_create(const ClientOptions *options, Client **client, Error *error);
+
+/* Cancels the work that is left and waits for it. Accepts NULL. Not for an event's callback. */
+void client_destroy(Client *client);
+
+/* Makes the runs that are now queued or in progress fail, at their next step or loop trip. */
+void client_cancel(Client *client);
+
+/* Devices are numbered from 0. */
+int client_device_count(const Client *client);
+
+/* Such as `cpu`. */
+const char *client_device_kind(const Client *client, int device);
+
+/* The threads that compute for one device. */
+int client_thread_count(const Client *client, int device);
+
+const Allocator *client_allocator(const Client *client);
+
+/* What executable_compile passes to compile_module. */
+const CompileOptions *client_compile_options(const Client *client);
+
+typedef struct DeviceStatistics {
+    int64_t bytes_in_use, peak_bytes_in_use;
+    int64_t bytes_pooled;      /* free, and kept for reuse */
+    int64_t allocations;       /* those that the pool could not serve */
+    int64_t kernels_loaded;    /* now */
+    int64_t kernels_compiled;  /* ever, by the C compiler */
+    int64_t kernels_from_disk; /* ever, from the disk cache */
+} DeviceStatistics;
+
+DeviceStatistics client_device_statistics(Client *client, int device);
+
+#endif

@@ -1,0 +1,69 @@
+/* A compiled program, loaded on a list of devices. */
+#ifndef PLAIT_RUNTIME_EXECUTABLE_H
+#define PLAIT_RUNTIME_EXECUTABLE_H
+
+#include "explain/explain.h"
+#include "runtime/buffer.h"
+
+typedef struct Executable Executable;
+
+/* Distinct device numbers. An empty list means device 0. */
+typedef struct DeviceList {
+    const int *items;
+    int count;
+} DeviceList;
+
+/* Reads text or bytecode, compiles `main` and loads it. `name` is for messages. */
+Status executable_compile(Client *client, const char *name, const void *bytes, size_t size,
+                          DeviceList devices, Executable **executable, Error *error);
+
+/* The last of those steps, for a caller that took the others with client_allocator and
+ * client_compile_options. `source` names the program's content. Takes over the arena of the
+ * program's module, which must have no parent and no guard in force, even on failure. */
+Status executable_load(Client *client, const Program *program, Digest source, DeviceList devices,
+                       Executable **executable, Error *error);
+
+/* Gives `executable`, with one more reference. */
+Executable *executable_retain(Executable *executable);
+
+/* Accepts NULL. Queued runs still finish. */
+void executable_release(Executable *executable);
+
+/* These live as long as the executable. The program has the arguments' and results' types. */
+const Program *executable_program(const Executable *executable);
+DeviceList executable_devices(const Executable *executable);
+Client *executable_client(const Executable *executable);
+
+/* Hexadecimal; equal for equal source, engine, target, devices and version of Plait. */
+const char *executable_fingerprint(const Executable *executable);
+
+/* Counts and memory statistics, for one device. */
+const Report *executable_report(const Executable *executable);
+
+/* NUL-terminated text, to be freed with deallocate(client_allocator(client), *text). */
+Status executable_explain(const Executable *executable, ExplainFormat format, char **text,
+                          Error *error);
+
+/* One device's part in a run. */
+typedef struct DeviceRun {
+    Buffer *const *arguments;
+    Buffer **results; /* receives a new buffer for each of the program's results */
+    Event **done;     /* receives an event to release; may be NULL */
+} DeviceRun;
+
+typedef struct RunOptions {
+    int argument_count;
+    /* The arguments that the caller keeps even if the program asks for their memory. */
+    const int64_t *kept;
+    int kept_count;
+} RunOptions;
+
+/* Queues the whole program on each device; `runs` has an entry for each, in the list's order.
+ *
+ * Arguments that the program marks as donated are deleted, unless kept. If one is kept, pinned or
+ * passed twice, the program gets a copy. Wrong arguments and lack of memory fail here and change
+ * nothing; a failure while running is carried by the event and by every result. */
+Status executable_run(Executable *executable, const DeviceRun *runs, RunOptions options,
+                      Error *error);
+
+#endif
