@@ -20,8 +20,8 @@ bool scalar_element_supported(Element element);
 /* Whether kernels can apply `op` to operands of this element (for select, the chosen ones). */
 bool scalar_op_supported(Op op, Element operand);
 
-/* The width of a lane that holds this element: narrow floats are held as f32, and a bool takes the
- * width of the kernel's lanes, so it asks for no more than a byte. */
+/* The width of a lane that holds this element: 8 for 64-bit elements and 4 for all others, which
+ * are widened when loaded. A bool takes the width of the kernel's widest lanes. */
 int scalar_register_bytes(Element element);
 
 #endif
