@@ -113,6 +113,17 @@ static Span skim_types(Parser *parser)
     return start ? (Span){start, (size_t)(end - start)} : (Span){"", 0};
 }
 
+static const char *on_one_line(Parser *parser, Span span)
+{
+    Text line = {.arena = parser->scratch};
+    for (size_t at = 0; at < span.length; at++) {
+        bool is_blank = (unsigned char)span.chars[at] <= ' ';
+        if (!is_blank || (at && (unsigned char)span.chars[at - 1] > ' '))
+            text_append(&line, is_blank ? " " : span.chars + at, 1);
+    }
+    return text_string(&line);
+}
+
 void parser_refuse(Parser *parser, const char *format, ...)
 {
     char reason[400];
@@ -129,8 +140,8 @@ void parser_refuse(Parser *parser, const char *format, ...)
         Span name = lex_peek(parser) == '"' ? lex_string(parser) : lex_word(parser);
         Span types = skim_types(parser);
         where = parse_trailing_location(parser, where);
-        error_prefix(parser->error, "%.*s%s%.*s: ", SHOWN(name), types.length ? " " : "",
-                     SHOWN(types));
+        error_prefix(parser->error, "%.*s%s%.400s: ", SHOWN(name), types.length ? " " : "",
+                     on_one_line(parser, types));
     }
     error_prefix(parser->error, "%s:%d:%d: ", where.file, where.line, where.column);
     longjmp(parser->exit, 1);
