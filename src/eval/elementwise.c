@@ -1,0 +1,51 @@
+#include "eval/handlers.h"
+
+Status eval_formula(Job *job)
+{
+    const void *elements[3];
+    int steps[3], operand_count = job->node->operands.count;
+    for (int at = 0; at < operand_count; at++) {
+        Array operand = job_operand(job, at);
+        elements[at] = operand.data;
+        steps[at] = operand.type.rank ? operand.size : 0;
+    }
+    Array result = job_result(job, 0);
+    for (int64_t position = 0, count = type_count(result.type); position < count; position++) {
+        formula_apply(&job->formula, array_at(result, position), elements);
+        for (int at = 0; at < operand_count; at++)
+            elements[at] = (const char *)elements[at] + steps[at];
+    }
+    return OK;
+}
+
+/* Where bit number `bit` of a tensor lies in memory, in which no two elements share a byte. */
+static int64_t bit_address(int element_width, int64_t bit)
+{
+    return element_width < 8 ? bit / element_width * 8 + bit % element_width : bit;
+}
+
+Status eval_bitcast(Job *job)
+{
+    Array operand = job_operand(job, 0);
+    int from = element_bits(operand.type.element), to = element_bits(job_type(job, 0).element);
+    if (from >= 8 && to >= 8)
+        return eval_identity(job);
+    uint8_t *result = (uint8_t *)job_result(job, 0).data;
+    for (int64_t bit = 0, count = type_count(operand.type) * from; bit < count; bit++) {
+        int64_t read = bit_address(from, bit), written = bit_address(to, bit);
+        result[written / 8] |= ((uint8_t)operand.data[read / 8] >> read % 8 & 1) << written % 8;
+    }
+    return OK;
+}
+
+Status eval_map(Job *job)
+{
+    const void **elements = TEMPORARY(job->heap, const void *, job->node->operands.count);
+    Array result = job_result(job, 0);
+    for (int64_t position = 0, count = type_count(result.type); position < count; position++) {
+        for (int at = 0; at < job->node->operands.count; at++)
+            elements[at] = array_at(job_operand(job, at), position);
+        TRY(block_apply(job->blocks[0], elements, (void *[]){array_at(result, position)}));
+    }
+    return OK;
+}
