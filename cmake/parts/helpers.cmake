@@ -1,0 +1,41 @@
+# The C that kernels are built from (see src/emit/helpers.h). The emitter holds all of it as text,
+# and the library compiles the math functions too.
+set(helpers_folder ${CMAKE_BINARY_DIR}/helpers)
+target_include_directories(plait_core PRIVATE ${helpers_folder})
+
+# Leaves an unchanged file alone, so that nothing is rebuilt.
+function(write_helper_file name content)
+  file(WRITE ${helpers_folder}/${name}.new "${content}")
+  configure_file(${helpers_folder}/${name}.new ${helpers_folder}/${name} COPYONLY)
+endfunction()
+
+file(GLOB helper_sources CONFIGURE_DEPENDS
+     ${PROJECT_SOURCE_DIR}/src/math/*.inc ${PROJECT_SOURCE_DIR}/src/emit/c/*.inc)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${helper_sources})
+
+set(helper_texts "")
+foreach(source IN LISTS helper_sources)
+  get_filename_component(name ${source} NAME_WE)
+  file(READ ${source} text)
+
+  if(source MATCHES "/src/math/[^/]*$")
+    set(instances "")
+    foreach(width 32 64)
+      string(REGEX REPLACE "([fiu])W" "\\1${width}" instance "${text}")
+      string(REPLACE WIDTH ${width} instance "${instance}")
+      string(APPEND instances "#line 1 \"${source}\"\n${instance}")
+    endforeach()
+    write_helper_file(instances/${name}.inc "${instances}")
+  endif()
+
+  string(REPLACE "\\" "\\\\" text "${text}")
+  string(REPLACE "\"" "\\\"" text "${text}")
+  string(REPLACE "\n" "\\n\"\n\"" text "${text}")
+  string(APPEND helper_texts "static const char ${name}_text[] =\n\"${text}\";\n")
+endforeach()
+write_helper_file(helper_texts.inc "${helper_texts}")
+
+if(PLAIT_TESTS)
+  add_executable(sweep_math EXCLUDE_FROM_ALL tools/sweep_math.c)
+  target_link_libraries(sweep_math PRIVATE plait_test_support)
+endif()

@@ -1,0 +1,3 @@
+#define MULTIPLY_ADD "instances/unfused.inc"
+#define FUNCTIONS math_unfused
+#include "math/host.h"
