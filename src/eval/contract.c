@@ -1,5 +1,5 @@
 /* Dot products and convolutions. The operands are widened and transposed so that each element of
- * the result is the inner product of two rows, which is rounded once. */
+ * the result is the inner product of two rows. */
 #include "base/arith.h"
 #include "eval/handlers.h"
 #include "eval/sum.h"
@@ -7,16 +7,31 @@
 
 #include <inttypes.h>
 
+static bool fits_f32(Type type)
+{
+    return element_is(type.element, CLASS_INEXACT) && element_part(type.element) != ELEMENT_F64;
+}
+
+/* The element in which products are taken. */
+static Element working_element(const Job *job)
+{
+    Element widest = element_widest(job_type(job, 0).element);
+    if (!fits_f32(job_type(job, 0)) || !fits_f32(job_operand(job, 0).type) ||
+        !fits_f32(job_operand(job, 1).type))
+        return widest;
+    return widest == ELEMENT_C128 ? ELEMENT_C64 : ELEMENT_F32;
+}
+
 static Array widened(Job *job, int operand, const int64_t *order)
 {
     return array_convert(job->heap, array_transpose(job->heap, job_operand(job, operand), order),
-                         element_widest(job_type(job, 0).element));
+                         working_element(job));
 }
 
-static void store_inner_product(Array result, int64_t position, Element widest, const char *a,
+static void store_inner_product(Array result, int64_t position, Element working, const char *a,
                                 const char *b, int64_t length)
 {
-    Scalar sum = sum_products(widest, a, b, length);
+    Scalar sum = sum_products(working, a, b, length);
     if (result.type.element == ELEMENT_BOOL)
         sum.integer = sum.integer != 0;
     scalar_store(result.type.element, array_at(result, position), sum);

@@ -88,14 +88,6 @@ static bool needs_other_devices(const Node *node)
            names_other_devices(node, KEY_SOURCE_TARGET_PAIRS);
 }
 
-static bool has_known_state(const Node *node)
-{
-    Type state = node_operand(node, 0)->type;
-    int64_t bytes = type_bytes(state);
-    bool is_threefry = node_int(node, KEY_RNG_ALGORITHM) == RNG_THREE_FRY;
-    return element_bits(state.element) >= 32 && (bytes == 16 || (bytes == 24 && !is_threefry));
-}
-
 Status eval_supports(const Node *node, Error *error)
 {
     Check check;
@@ -111,11 +103,6 @@ Status eval_supports(const Node *node, Error *error)
                        "collectives over more than one device are not supported");
     if (node->op == OP_REMAINDER && element_is(node_result(node, 0)->type.element, CLASS_COMPLEX))
         return fail_at(error, ERR_UNSUPPORTED, node, "StableHLO defines no complex remainder");
-    if (node->op == OP_RNG && element_is(node_result(node, 0)->type.element, CLASS_COMPLEX))
-        return fail_at(error, ERR_UNSUPPORTED, node, "StableHLO defines no complex distribution");
-    if (node->op == OP_RNG_BIT_GENERATOR && !has_known_state(node))
-        return fail_at(error, ERR_UNSUPPORTED, node,
-                       "the state must be two 64-bit words, or three for Philox");
     return OK;
 }
 

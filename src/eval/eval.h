@@ -14,7 +14,8 @@ typedef struct EvalOptions {
 } EvalOptions;
 
 /* Runs a function of a verified module, which it only reads, so threads may share one. Arguments
- * and results are dense row-major arrays that the caller owns and that do not overlap. */
+ * and results are dense row-major arrays that the caller owns, aligned for their elements. A result
+ * overlaps nothing else. docs/numerics.md gives the values that the specification leaves open. */
 Status eval_function(const EvalOptions *options, const Module *module, const Function *function,
                      const void *const *arguments, void *const *results, Error *error);
 

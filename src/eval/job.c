@@ -1,6 +1,8 @@
 /* Preparing regions as blocks, and running them. */
 #include "eval/job.h"
 
+#include <inttypes.h>
+
 /* Calls and regions together; far beyond real programs, and well within a thread's stack. */
 enum { MAX_DEPTH = 4 * MAX_NESTING };
 
@@ -239,4 +241,20 @@ Array job_result_from_operand(Job *job, int index)
     }
     job_give(job, index, result.storage);
     return result;
+}
+
+Status job_check_extent(Job *job, int axis, int64_t extent)
+{
+    if (extent == job_type(job, 0).dims[axis])
+        return OK;
+    return job_fail(job, ERR_INVALID, "the operands ask for an extent of %" PRId64 " on axis %d",
+                    extent, axis);
+}
+
+Status job_check_shape(Job *job)
+{
+    Array shape = job_operand(job, job->node->operands.count - 1);
+    for (int d = 0; d < job_type(job, 0).rank; d++)
+        TRY(job_check_extent(job, d, array_index(shape, d)));
+    return OK;
 }

@@ -86,6 +86,11 @@ static inline Array job_result(Job *job, int result)
  * read that again. */
 Array job_result_from_operand(Job *job, int index);
 
+/* Fail unless a shape given at run time is the static one of the first result. The first takes it
+ * from the last operand. */
+Status job_check_shape(Job *job);
+Status job_check_extent(Job *job, int axis, int64_t extent);
+
 #define job_fail(job, status, ...) fail_at((job)->error, (status), (job)->node, __VA_ARGS__)
 
 #endif

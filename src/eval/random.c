@@ -138,6 +138,7 @@ static void draw(Job *job, uint64_t first, uint64_t second, void *target)
 /* The operation has hidden state and Plait keeps none, so each run takes a key from the system. */
 Status eval_rng(Job *job)
 {
+    TRY(job_check_shape(job));
     uint64_t key;
     if (getentropy(&key, sizeof key) != 0)
         return job_fail(job, ERR_SYSTEM, "the system gives no random key (error %d)", errno);

@@ -20,27 +20,10 @@ Status eval_constant(Job *job)
     return OK;
 }
 
-static Status check_extent(Job *job, int axis, int64_t extent)
-{
-    if (extent == job_type(job, 0).dims[axis])
-        return OK;
-    return job_fail(job, ERR_INVALID, "the operands ask for an extent of %" PRId64 " on axis %d",
-                    extent, axis);
-}
-
-/* The shape is the last operand. */
-static Status check_shape(Job *job)
-{
-    Array shape = job_operand(job, job->node->operands.count - 1);
-    for (int d = 0; d < job_type(job, 0).rank; d++)
-        TRY(check_extent(job, d, array_index(shape, d)));
-    return OK;
-}
-
 Status eval_iota(Job *job)
 {
     if (job->node->op == OP_DYNAMIC_IOTA)
-        TRY(check_shape(job));
+        TRY(job_check_shape(job));
     Array result = job_result(job, 0);
     if (!type_count(result.type))
         return OK;
@@ -66,7 +49,7 @@ Status eval_dimension_size(Job *job)
 Status eval_broadcast(Job *job)
 {
     if (job->node->op == OP_DYNAMIC_BROADCAST_IN_DIM)
-        TRY(check_shape(job));
+        TRY(job_check_shape(job));
     Array operand = job_operand(job, 0);
     Ints axes = node_ints(job->node, KEY_BROADCAST_DIMENSIONS);
     View dense = view_dense(operand.type), from = {0};
@@ -79,7 +62,7 @@ Status eval_broadcast(Job *job)
 Status eval_reshape(Job *job)
 {
     if (job->node->op == OP_DYNAMIC_RESHAPE)
-        TRY(check_shape(job));
+        TRY(job_check_shape(job));
     return eval_identity(job);
 }
 
@@ -131,7 +114,7 @@ Status eval_real_dynamic_slice(Job *job)
             return job_fail(job, ERR_INVALID,
                             "%" PRId64 ":%" PRId64 ":%" PRId64 " is not a slice of axis %d", start,
                             limit, step, d);
-        TRY(check_extent(job, d, ceil_div(limit - start, step)));
+        TRY(job_check_extent(job, d, ceil_div(limit - start, step)));
         narrow(&from, d, start, step, job_type(job, 0).dims[d]);
     }
     array_read(job_result(job, 0), operand, &from);
@@ -198,7 +181,8 @@ static Status padding_of(Job *job, int axis, Padding *padding)
             return job_fail(job, ERR_INVALID, "interior padding of %" PRId64 " is out of range",
                             interior);
         int64_t edges = padding->low + array_index(job_operand(job, 3), axis);
-        TRY(check_extent(job, axis, job_operand(job, 0).type.dims[axis] + gaps * interior + edges));
+        TRY(job_check_extent(job, axis,
+                             job_operand(job, 0).type.dims[axis] + gaps * interior + edges));
     }
     padding->step = gaps ? interior + 1 : 1;
     return OK;

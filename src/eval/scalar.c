@@ -72,11 +72,9 @@ static double integer_to_real(int64_t value, bool is_signed, Element to)
 Scalar scalar_convert(Element from, Element to, Scalar value)
 {
     bool from_integer = element_is(from, CLASS_LOGICAL), from_complex = element_part(from) != from;
-    if (to == ELEMENT_BOOL)
-        return (Scalar){.integer = from_integer   ? value.integer != 0
-                                   : from_complex ? value.pair != 0
-                                                  : value.real != 0};
     /* The real part of a pair lies where a real does. */
+    if (to == ELEMENT_BOOL)
+        return (Scalar){.integer = from_integer ? value.integer != 0 : value.real != 0};
     if (element_is(to, CLASS_INTEGER))
         return from_integer ? value : (Scalar){.integer = saturate(value.real, to)};
     if (from_integer)

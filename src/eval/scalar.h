@@ -45,11 +45,17 @@ static inline void copy_element(void *destination, const void *source, int size)
     }
 }
 
-/* The schoolbook product. C's own would turn some NaNs back into infinities. */
+/* The schoolbook products. C's own would turn some NaNs back into infinities. */
 static inline Complex complex_product(Complex a, Complex b)
 {
     return CMPLX(creal(a) * creal(b) - cimag(a) * cimag(b),
                  creal(a) * cimag(b) + cimag(a) * creal(b));
+}
+
+static inline float complex complex_product_f32(float complex a, float complex b)
+{
+    return CMPLXF(crealf(a) * crealf(b) - cimagf(a) * cimagf(b),
+                  crealf(a) * cimagf(b) + cimagf(a) * crealf(b));
 }
 
 Scalar scalar_load(Element element, const void *source);

@@ -24,11 +24,17 @@ static Complex minimum(Complex a, Complex b)
     return !has_nan(a) && (has_nan(b) || is_less(b, a)) ? b : a;
 }
 
+/* StableHLO gives no limit for an infinite angle, where C picks one. */
+static Wide exponential(Wide z)
+{
+    return isinf(cimagl(z)) ? CMPLXL(NAN, NAN) : cexpl(z);
+}
+
 static Wide exp_minus_one(Wide z)
 {
     long double x = creall(z), y = cimagl(z), half_sine = sinl(y / 2);
     if (!(fabsl(x) < 1))
-        return cexpl(z) - 1;
+        return exponential(z) - 1;
     return CMPLXL(expm1l(x) * cosl(y) - 2 * half_sine * half_sine, expl(x) * sinl(y));
 }
 
@@ -79,11 +85,13 @@ static Wide arc_tangent(Wide y, Wide x)
 }
 
 static Wide (*const functions[OP_COUNT])(Wide) = {
-    [OP_SQRT] = csqrtl, [OP_CBRT] = cube_root,     [OP_EXP] = cexpl,     [OP_EXPM1] = exp_minus_one,
-    [OP_LOG] = clogl,   [OP_LOG1P] = log_plus_one, [OP_SIN] = csinl,     [OP_COS] = ccosl,
-    [OP_TAN] = ctanl,   [OP_TANH] = ctanhl,        [OP_ACOS] = cacosl,   [OP_ACOSH] = cacoshl,
-    [OP_ASIN] = casinl, [OP_ASINH] = casinhl,      [OP_ATAN] = catanl,   [OP_ATANH] = catanhl,
-    [OP_COSH] = ccoshl, [OP_SINH] = csinhl,        [OP_SQUARE] = square,
+    [OP_SQRT] = csqrtl,         [OP_CBRT] = cube_root, [OP_EXP] = exponential,
+    [OP_EXPM1] = exp_minus_one, [OP_LOG] = clogl,      [OP_LOG1P] = log_plus_one,
+    [OP_SIN] = csinl,           [OP_COS] = ccosl,      [OP_TAN] = ctanl,
+    [OP_TANH] = ctanhl,         [OP_ACOS] = cacosl,    [OP_ACOSH] = cacoshl,
+    [OP_ASIN] = casinl,         [OP_ASINH] = casinhl,  [OP_ATAN] = catanl,
+    [OP_ATANH] = catanhl,       [OP_COSH] = ccoshl,    [OP_SINH] = csinhl,
+    [OP_SQUARE] = square,
 };
 
 static Complex arithmetic(const Formula *formula, const Scalar *x)
@@ -100,7 +108,10 @@ static Complex arithmetic(const Formula *formula, const Scalar *x)
     case OP_LOGISTIC: return (Complex)(1 / (1 + cexpl(-a)));
     case OP_ADD: return a + b;
     case OP_SUBTRACT: return a - b;
-    case OP_MULTIPLY: return complex_product(a, b);
+    case OP_MULTIPLY:
+        return formula->operand == ELEMENT_C64
+                   ? complex_product_f32((float complex)a, (float complex)b)
+                   : complex_product(a, b);
     case OP_DIVIDE: return (Complex)((Wide)a / (Wide)b);
     case OP_POWER: return (Complex)power(a, b);
     case OP_ATAN2: return (Complex)arc_tangent(a, b);

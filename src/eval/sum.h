@@ -1,5 +1,5 @@
 /* Long sums and products, taken by halves in the widest type so that error hardly grows with
- * length. Nothing is rounded to the element's own type. */
+ * length. */
 #ifndef PLAIT_EVAL_SUM_H
 #define PLAIT_EVAL_SUM_H
 
@@ -9,7 +9,8 @@
  */
 Scalar sum_elements(Op op, Element element, Scalar start, const char *data, int64_t count);
 
-/* The sum of a[i] * b[i], for an element that is the widest of its class. */
-Scalar sum_products(Element widest, const char *a, const char *b, int64_t count);
+/* The sum of a[i] * b[i], of i64, f32, f64 or complex elements. Short runs are summed in the
+ * element's own type, so a small contraction has the bits of the plain loop. */
+Scalar sum_products(Element element, const char *a, const char *b, int64_t count);
 
 #endif
