@@ -119,7 +119,10 @@ Formula formula_of(const Node *node, const Target *match_kernels)
     formula.total_order = formula.is_real && node_int(node, KEY_COMPARE_TYPE) == COMPARE_TOTALORDER;
     formula.exponent_bits = bit_count(node, KEY_EXPONENT_BITS);
     formula.mantissa_bits = bit_count(node, KEY_MANTISSA_BITS);
-    formula.match_kernels = match_kernels;
+    if (match_kernels && formula.operand == ELEMENT_F64)
+        formula.kernel_f64 = math_f64(node->op, match_kernels);
+    else if (match_kernels && formula.is_real)
+        formula.kernel_f32 = math_f32(node->op, match_kernels);
     return formula;
 }
 

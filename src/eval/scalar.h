@@ -4,7 +4,7 @@
 #define PLAIT_EVAL_SCALAR_H
 
 #include "ir/graph.h"
-#include "ir/target.h"
+#include "math/math.h"
 
 #include <complex.h>
 #include <math.h>
@@ -73,7 +73,9 @@ typedef struct Formula {
     Direction direction;
     bool total_order;
     int exponent_bits, mantissa_bits;
-    const Target *match_kernels;
+    /* What kernels call for this operation and element, if they are to be matched. */
+    MathF32 *kernel_f32;
+    MathF64 *kernel_f64;
 } Formula;
 
 /* Whether each element of the result comes from the operands' elements at the same place. */

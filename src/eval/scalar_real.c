@@ -58,6 +58,10 @@ static const struct {
 
 static double transcendental(const Formula *formula, double a, double b)
 {
+    if (formula->kernel_f32)
+        return formula->kernel_f32((float)a, (float)b);
+    if (formula->kernel_f64)
+        return formula->kernel_f64(a, b);
     bool narrow = formula->operand != ELEMENT_F64;
     switch (formula->op) {
     case OP_RSQRT: return (double)(1 / sqrtl(a));

@@ -1,4 +1,5 @@
 /* Whole programs in the evaluator: control flow, sharing of memory, and what a run costs. */
+#include "math/math.h"
 #include "support/eval_case.h"
 #include "support/unit.h"
 
@@ -207,11 +208,42 @@ static void normal_samples_have_their_moments_and_differ_between_runs(Arena *are
     assert_true(samples[0] != first);
 }
 
+static void functions_come_from_libm_or_match_kernels(Arena *arena)
+{
+    enum { COUNT = 500 };
+    Module *module =
+        read_verified(arena, "func.func @main(%a: tensor<500xf32>, %b: tensor<500xf64>)\n"
+                             "    -> (tensor<500xf32>, tensor<500xf64>) {\n"
+                             "  %c = stablehlo.tanh %a : tensor<500xf32>\n"
+                             "  %d = stablehlo.tanh %b : tensor<500xf64>\n"
+                             "  return %c, %d : tensor<500xf32>, tensor<500xf64>\n"
+                             "}");
+    float a[COUNT], c[COUNT];
+    double b[COUNT], d[COUNT];
+    for (int at = 0; at < COUNT; at++)
+        b[at] = a[at] = (float)at / 200;
+    const Target target = {.isa = ISA_GENERIC}, *modes[] = {NULL, &target};
+    for (int mode = 0; mode < COUNT_OF(modes); mode++) {
+        Error error;
+        assert_ok(eval_function(&(EvalOptions){&system_allocator, modes[mode]}, module,
+                                module->functions.items[0], (const void *[]){a, b},
+                                (void *[]){c, d}, &error),
+                  error);
+        for (int at = 0; at < COUNT; at++) {
+            assert_true(c[at] ==
+                        (mode ? math_f32(OP_TANH, &target)(a[at], 0) : (float)tanh(b[at])));
+            assert_true(d[at] ==
+                        (mode ? math_f64(OP_TANH, &target)(b[at], 0) : (double)tanhl(b[at])));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         arena_test(later_trips_of_a_loop_allocate_nothing),
         arena_test(every_allocation_may_fail),
+        arena_test(functions_come_from_libm_or_match_kernels),
         arena_test(other_functions_cost_nothing),
         arena_test(values_are_freed_at_their_last_use),
         arena_test(an_update_spares_what_is_still_needed),
