@@ -10,7 +10,7 @@ enum { MOST_DIGITS = 800 };
 
 static char current(const Parser *parser)
 {
-    return parser->at < parser->end ? parser->at[0] : (char)'\0';
+    return *(parser->at < parser->end ? parser->at : "");
 }
 
 static bool sees_hexadecimal(Parser *parser)

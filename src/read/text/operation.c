@@ -102,13 +102,14 @@ static void set_default(Parser *parser, Draft *draft, const char *name, Attr att
 
 static Attr take_attribute(Parser *parser, Draft *draft, const char *name)
 {
-    const Attr *found = attrs_named(draft->attrs, name);
-    if (!found)
-        parser_fail(parser, "%.*s needs the attribute %s", SHOWN(draft->name), name);
-    Attr attr = *found;
-    ptrdiff_t at = found - draft->attrs.items;
-    draft->attrs.items[at] = draft->attrs.items[--draft->attrs.count];
-    return attr;
+    for (int at = 0; at < draft->attrs.count; at++) {
+        Attr attr = draft->attrs.items[at];
+        if (strcmp(attr.name, name) == 0) {
+            draft->attrs.items[at] = draft->attrs.items[--draft->attrs.count];
+            return attr;
+        }
+    }
+    parser_fail(parser, "%.*s needs the attribute %s", SHOWN(draft->name), name);
 }
 
 static Values add_node(Parser *parser, const Draft *draft)

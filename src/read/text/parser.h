@@ -149,7 +149,7 @@ typedef struct Parameter {
 typedef VEC(Parameter) Parameters;
 
 Value *parse_use(Parser *parser);
-void define_values(Parser *parser, Span name, Value *const *values, int count);
+void define_values(Parser *parser, Span text, Value *const *values, int count);
 
 /* `%name: type`, its attributes if `attrs` is given, and its location. */
 Parameter parse_parameter(Parser *parser, Attrs *attrs);
