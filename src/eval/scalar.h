@@ -10,6 +10,13 @@
 #include <math.h>
 #include <string.h>
 
+/* glibc defines these for gcc only. */
+#ifndef CMPLX
+#define CMPLXF(x, y) __builtin_complex((float)(x), (float)(y))
+#define CMPLX(x, y) __builtin_complex((double)(x), (double)(y))
+#define CMPLXL(x, y) __builtin_complex((long double)(x), (long double)(y))
+#endif
+
 typedef double complex Complex;
 
 /* An element in the widest type of its class; also room for any element in its own type. */
