@@ -32,7 +32,7 @@ void text_add(Text *text, const char *string)
     text_append(text, string, strlen(string));
 }
 
-static void append_formatted(Text *text, const char *format, va_list arguments)
+void text_vprintf(Text *text, const char *format, va_list arguments)
 {
     char brief[256];
     va_list copy;
@@ -51,7 +51,7 @@ void text_printf(Text *text, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    append_formatted(text, format, arguments);
+    text_vprintf(text, format, arguments);
     va_end(arguments);
 }
 
@@ -65,7 +65,7 @@ char *arena_printf(Arena *arena, const char *format, ...)
     Text text = {.arena = arena};
     va_list arguments;
     va_start(arguments, format);
-    append_formatted(&text, format, arguments);
+    text_vprintf(&text, format, arguments);
     va_end(arguments);
     return text.chars;
 }

@@ -4,6 +4,8 @@
 
 #include "base/arena.h"
 
+#include <stdarg.h>
+
 typedef struct Text {
     Arena *arena;
     char *chars;
@@ -15,6 +17,7 @@ void text_add(Text *text, const char *string);
 
 /* Not for floating-point conversions, which follow the host's locale. */
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_vprintf(Text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 
 /* NUL-terminated; valid until the next append. */
 const char *text_string(const Text *text);

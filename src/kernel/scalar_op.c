@@ -1,6 +1,7 @@
 #include "kernel/scalar_op.h"
 
 #include "base/arith.h"
+#include "ir/float_format.h"
 
 ScalarOp scalar_op_of(const Node *node)
 {
@@ -35,6 +36,7 @@ bool scalar_op_supported(Op op, Element operand)
     case OP_BITCAST_CONVERT:
     case OP_ERF: return true;
     case OP_COMPLEX: return false;
+    case OP_REDUCE_PRECISION: return float_format(operand).specials == SPECIALS_IEEE;
     /* A narrow float would be rounded twice. */
     case OP_FMA: return operand == ELEMENT_F32 || operand == ELEMENT_F64;
     /* ops.def starts with StableHLO's elementwise operations, which end at clamp. */

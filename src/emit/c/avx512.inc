@@ -1,0 +1,95 @@
+/* Faster forms for AVX-512 F, VL, BW and DQ. A last argument of 4 keeps the rounding mode. */
+
+INLINE f32x16 fma_f32x16(f32x16 a, f32x16 b, f32x16 c) { return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4); }
+INLINE f64x8 fma_f64x8(f64x8 a, f64x8 b, f64x8 c) { return __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, 4); }
+INLINE int any_i32x16(i32x16 mask) { return __builtin_ia32_cvtd2mask512(mask); }
+INLINE int any_i64x8(i64x8 mask) { return __builtin_ia32_cvtq2mask512(mask); }
+INLINE f32x16 round_even_f32x16(f32x16 a) { return __builtin_ia32_rndscaleps_mask(a, 8, a, -1, 4); }
+INLINE f64x8 round_even_f64x8(f64x8 a) { return __builtin_ia32_rndscalepd_mask(a, 8, a, -1, 4); }
+INLINE f32x16 floor_f32x16(f32x16 a) { return __builtin_ia32_rndscaleps_mask(a, 9, a, -1, 4); }
+INLINE f64x8 floor_f64x8(f64x8 a) { return __builtin_ia32_rndscalepd_mask(a, 9, a, -1, 4); }
+INLINE f32x16 ceil_f32x16(f32x16 a) { return __builtin_ia32_rndscaleps_mask(a, 10, a, -1, 4); }
+INLINE f64x8 ceil_f64x8(f64x8 a) { return __builtin_ia32_rndscalepd_mask(a, 10, a, -1, 4); }
+
+INLINE f32x16 sqrt_f32x16(f32x16 a)
+{
+#ifdef __clang__
+    return __builtin_ia32_sqrtps512(a, 4);
+#else
+    return __builtin_ia32_sqrtps512_mask(a, a, -1, 4);
+#endif
+}
+
+INLINE f64x8 sqrt_f64x8(f64x8 a)
+{
+#ifdef __clang__
+    return __builtin_ia32_sqrtpd512(a, 4);
+#else
+    return __builtin_ia32_sqrtpd512_mask(a, a, -1, 4);
+#endif
+}
+
+INLINE f32x16 lesser_f32x16(f32x16 a, f32x16 b)
+{
+#ifdef __clang__
+    return __builtin_ia32_minps512(a, b, 4);
+#else
+    return __builtin_ia32_minps512_mask(a, b, a, -1, 4);
+#endif
+}
+
+INLINE f64x8 lesser_f64x8(f64x8 a, f64x8 b)
+{
+#ifdef __clang__
+    return __builtin_ia32_minpd512(a, b, 4);
+#else
+    return __builtin_ia32_minpd512_mask(a, b, a, -1, 4);
+#endif
+}
+
+INLINE f32x16 greater_f32x16(f32x16 a, f32x16 b)
+{
+#ifdef __clang__
+    return __builtin_ia32_maxps512(a, b, 4);
+#else
+    return __builtin_ia32_maxps512_mask(a, b, a, -1, 4);
+#endif
+}
+
+INLINE f64x8 greater_f64x8(f64x8 a, f64x8 b)
+{
+#ifdef __clang__
+    return __builtin_ia32_maxpd512(a, b, 4);
+#else
+    return __builtin_ia32_maxpd512_mask(a, b, a, -1, 4);
+#endif
+}
+
+INLINE u32x16 load_masked_u32x16(const void *place, i32x16 mask)
+{
+    return (u32x16)__builtin_ia32_loaddqusi512_mask(place, (i32x16){0}, __builtin_ia32_cvtd2mask512(mask));
+}
+
+INLINE u64x8 load_masked_u64x8(const void *place, i64x8 mask)
+{
+    return (u64x8)__builtin_ia32_loaddqudi512_mask(place, (i64x8){0}, __builtin_ia32_cvtq2mask512(mask));
+}
+
+INLINE void store_masked_u32x16(void *place, i32x16 mask, u32x16 a)
+{
+    __builtin_ia32_storedqusi512_mask(place, (i32x16)a, __builtin_ia32_cvtd2mask512(mask));
+}
+
+INLINE void store_masked_u64x8(void *place, i64x8 mask, u64x8 a)
+{
+    __builtin_ia32_storedqudi512_mask(place, (i64x8)a, __builtin_ia32_cvtq2mask512(mask));
+}
+
+INLINE void stream_f32x16(void *place, f32x16 a)
+{
+#ifdef __clang__
+    __builtin_nontemporal_store(a, (f32x16 *)place);
+#else
+    __builtin_ia32_movntps512(place, a);
+#endif
+}

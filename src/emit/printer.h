@@ -1,0 +1,45 @@
+/* Prints the structure of a kernel: names, blocks, loops, branches and variables. These read the
+ * same in every language of the C family; a dialect supplies the rest. */
+#ifndef PLAIT_EMIT_PRINTER_H
+#define PLAIT_EMIT_PRINTER_H
+
+#include "kernel/kernel.h"
+
+typedef struct Printer Printer;
+
+/* Those that give text may first print lines of their own. */
+typedef struct Dialect {
+    const char *index_type;
+    const char *(*type)(Printer *printer, const Instr *value);
+    const char *(*zero)(Printer *printer, const Instr *variable);
+    /* For the kinds from INSTR_CONSTANT to INSTR_LOAD. */
+    const char *(*expression)(Printer *printer, const Instr *value);
+    /* For stores and prefetches. */
+    void (*statement)(Printer *printer, const Instr *effect);
+} Dialect;
+
+struct Printer {
+    Arena *arena;
+    const Kernel *kernel;
+    const Dialect *dialect;
+    Text text;
+    int depth;
+    /* By Instr.id. Names count up in print order, so that equal kernels print equally. */
+    const char **names;
+    int name_count;
+};
+
+Printer printer_start(Arena *arena, const Kernel *kernel, const Dialect *dialect);
+void printer_block(Printer *printer, Block block);
+void printer_line(Printer *printer, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Declares a new variable that holds `value`, and gives its name. */
+const char *printer_declare(Printer *printer, const char *type, const char *value);
+
+const char *printer_name(const Printer *printer, const Instr *value);
+const char *printer_buffer(const Printer *printer, const KernelBuffer *buffer);
+
+/* An index that does not vary by lane. */
+const char *printer_index(Printer *printer, const Index *index);
+
+#endif
