@@ -1,0 +1,227 @@
+#include "backend/cpu/c_compiler.h"
+
+#include "backend/host.h"
+#include "emit/emit.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static bool is_program(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
+}
+
+static const char *find_program(Arena *arena, const char *name)
+{
+    if (strchr(name, '/'))
+        return is_program(name) ? name : NULL;
+    const char *folders = getenv("PATH");
+    for (const char *at = folders ? folders : "/usr/bin:/bin"; *at; at += *at == ':') {
+        int length = (int)strcspn(at, ":");
+        const char *path = arena_printf(arena, "%.*s/%s", length, at, name);
+        if (length && is_program(path))
+            return path;
+        at += length;
+    }
+    return NULL;
+}
+
+static Status find_default(Arena *arena, CCompiler *compiler, Error *error)
+{
+    static const char *const names[] = {"cc", "gcc", "clang"};
+    for (int at = 0; at < COUNT_OF(names); at++) {
+        const char *path = find_program(arena, names[at]);
+        if (path) {
+            vec_push(arena, &compiler->words, path);
+            return OK;
+        }
+    }
+    return fail(error, ERR_SYSTEM,
+                "no C compiler: none of cc, gcc and clang is on the PATH; install one, or name it "
+                "in PLAIT_CC");
+}
+
+static Status find_named(Arena *arena, const char *command, CCompiler *compiler, Error *error)
+{
+    /* A whole command that names a file is a path with spaces in it. */
+    const char *spaces = strchr(command, '/') && is_program(command) ? "" : " \t";
+    for (const char *at = command; *(at += strspn(at, spaces)); at += strcspn(at, spaces))
+        vec_push(arena, &compiler->words, arena_string(arena, at, strcspn(at, spaces)));
+    const char *path = compiler->words.count ? find_program(arena, compiler->words.items[0]) : NULL;
+    if (!path)
+        return fail(error, ERR_SYSTEM, "PLAIT_CC: cannot find the C compiler '%s'", command);
+    compiler->words.items[0] = path;
+    return OK;
+}
+
+/* Kernels borrow libm from the process, which saves the linker reading it. A host that loaded Plait
+ * privately may have none in view. */
+static bool process_has_libm(void)
+{
+    void *process = dlopen(NULL, RTLD_LAZY);
+    bool found = process && dlsym(process, "fma");
+    if (process)
+        dlclose(process);
+    return found;
+}
+
+/* Asking for the version would cost a process, so the program's file stands for it. */
+static Digest identify(Arena *arena, const CCompiler *compiler)
+{
+    struct stat file = {0};
+    stat(compiler->words.items[0], &file);
+    Text text = {.arena = arena};
+    text_printf(&text, "%s %lld %lld %d", PLAIT_VERSION_TEXT, (long long)file.st_size,
+                (long long)file.st_mtime, compiler->links_libm);
+    FOR_EACH (word, compiler->words)
+        text_printf(&text, "\n%s", word);
+    return digest_bytes(text.chars, text.length);
+}
+
+Status c_compiler_find(Arena *arena, const char *command, const Target *target, CCompiler *compiler,
+                       Error *error)
+{
+    static const char *const output_flags[] = {"-fPIC", "-shared", "-nostdlib", "-pipe"};
+    *compiler = (CCompiler){.links_libm = !process_has_libm(),
+                            .patience_seconds = COMPILER_PATIENCE_SECONDS};
+    TRY(command ? find_named(arena, command, compiler, error)
+                : find_default(arena, compiler, error));
+    for (const char *const *flag = emit_c_flags(target); *flag; flag++)
+        vec_push(arena, &compiler->words, *flag);
+    for (int at = 0; at < COUNT_OF(output_flags); at++)
+        vec_push(arena, &compiler->words, output_flags[at]);
+    compiler->identity = identify(arena, compiler);
+    return OK;
+}
+
+typedef struct Process {
+    VEC(const char *) words;
+    const char *object, *log;
+    pid_t id; /* 0 unless running */
+    int64_t deadline;
+} Process;
+
+static Process describe_process(Arena *arena, const CCompiler *compiler, const char *stem)
+{
+    Process process = {.object = arena_printf(arena, "%s.so", stem),
+                       .log = arena_printf(arena, "%s.log", stem)};
+    FOR_EACH (word, compiler->words)
+        vec_push(arena, &process.words, word);
+    vec_push(arena, &process.words, "-o");
+    vec_push(arena, &process.words, process.object);
+    vec_push(arena, &process.words, arena_printf(arena, "%s.c", stem));
+    if (compiler->links_libm)
+        vec_push(arena, &process.words, "-lm");
+    vec_push(arena, &process.words, NULL);
+    return process;
+}
+
+static Status start(Process *process, int patience_seconds, Error *error)
+{
+    /* The compiler waits for children of its own, so it must not inherit an ignored SIGCHLD. */
+    sigset_t none, restored;
+    sigemptyset(&none);
+    sigemptyset(&restored);
+    sigaddset(&restored, SIGCHLD);
+    sigaddset(&restored, SIGPIPE);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &restored);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    int code = posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!code)
+        code = posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, process->log,
+                                                O_WRONLY | O_CREAT, 0600);
+    if (!code)
+        code = posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+    pid_t id = 0;
+    if (!code)
+        code = posix_spawn(&id, process->words.items[0], &files, &attributes,
+                           (char *const *)process->words.items, environ);
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&attributes);
+    if (code)
+        return fail(error, ERR_SYSTEM, "cannot start the C compiler %s: %s",
+                    process->words.items[0], strerror(code));
+    process->id = id;
+    process->deadline = host_nanoseconds() + patience_seconds * INT64_C(1000000000);
+    return OK;
+}
+
+static Status judge(const Process *process, int outcome, Error *error)
+{
+    if (outcome == 0 && access(process->object, R_OK) == 0)
+        return OK;
+    char output[sizeof error->message];
+    host_read_line(output, sizeof output, "%s", process->log);
+    const char *program = process->words.items[0];
+    if (WIFSIGNALED(outcome))
+        return fail(error, ERR_SYSTEM, "the C compiler %s died of signal %d: %s", program,
+                    WTERMSIG(outcome), output);
+    return fail(error, ERR_SYSTEM, "the C compiler %s %s: %s", program,
+                outcome ? "failed" : "made no output", output);
+}
+
+/* Clears the id of a process that has ended. If the host ignores SIGCHLD or reaps children itself,
+ * the exit status is lost, and only the output tells how it went. */
+static Status check_on(Process *process, int patience_seconds, Error *error)
+{
+    int outcome = 0;
+    if (waitpid(process->id, &outcome, WNOHANG) != 0) {
+        process->id = 0;
+        return judge(process, outcome, error);
+    }
+    if (host_nanoseconds() < process->deadline)
+        return OK;
+    kill(process->id, SIGKILL);
+    return fail(error, ERR_SYSTEM, "the C compiler %s did not finish in %d seconds",
+                process->words.items[0], patience_seconds);
+}
+
+/* Polls, since no portable call waits for some of a process's children and not the host's. */
+static Status supervise(Process *processes, int count, int jobs, int patience_seconds, Error *error)
+{
+    for (int started = 0, ended = 0; ended < count;) {
+        for (; started < count && started - ended < jobs; started++)
+            TRY(start(&processes[started], patience_seconds, error));
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        for (int at = 0; at < started; at++) {
+            if (!processes[at].id)
+                continue;
+            TRY(check_on(&processes[at], patience_seconds, error));
+            ended += !processes[at].id;
+        }
+    }
+    return OK;
+}
+
+Status c_compiler_run(Arena *arena, const CCompiler *compiler, const char *const *stems, int count,
+                      int jobs, Error *error)
+{
+    Process *processes = NEW_ARRAY(arena, Process, count);
+    for (int at = 0; at < count; at++)
+        processes[at] = describe_process(arena, compiler, stems[at]);
+    Status status = supervise(processes, count, jobs, compiler->patience_seconds, error);
+    /* After a failure the rest are left to finish, and so to remove their temporary files. */
+    for (int at = 0; at < count; at++) {
+        Error ignored;
+        while (processes[at].id) {
+            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+            check_on(&processes[at], compiler->patience_seconds, &ignored);
+        }
+    }
+    return status;
+}

@@ -1,0 +1,192 @@
+/* An entry is a shared object with a checksum after it. The kernels of one batch are hard links to
+ * one file, which is written under another name first, so a reader sees a whole entry or none. */
+#include "backend/cpu/disk_cache.h"
+
+#include "backend/cpu/files.h"
+#include "base/arith.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The number is the version of the folder's layout and of its entries. */
+#define FORMAT "kernels-1"
+
+enum {
+    NAME_BYTES = 48,
+    /* The folder is measured each time that it has grown by this fraction of its limit. */
+    TRIM_DIVISOR = 8,
+    BYTES_PER_MARK = 4096,
+};
+
+typedef struct Trailer {
+    char format[15];
+    Digest digest;
+} Trailer;
+
+static Trailer trailer_of(const void *object, size_t size)
+{
+    return (Trailer){FORMAT, digest_bytes(object, size)};
+}
+
+/* Whoever can write here can run code in this process. */
+static bool is_private(const struct stat *file)
+{
+    return file->st_uid == geteuid() && !(file->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+DiskCache disk_cache_open(Arena *arena, const char *root, Digest compiler)
+{
+    DiskCache cache = {.arena = arena, .compiler = compiler, .limit_bytes = DISK_CACHE_LIMIT_BYTES};
+    const char *folder = root ? arena_printf(arena, "%s/" FORMAT, root) : NULL;
+    struct stat file;
+    if (folder && make_folders(folder) && lstat(folder, &file) == 0 && S_ISDIR(file.st_mode) &&
+        is_private(&file) && allows_code(folder))
+        cache.folder = folder;
+    return cache;
+}
+
+static const char *entry_path(const DiskCache *cache, Digest kernel)
+{
+    const Digest key[] = {cache->compiler, kernel};
+    return arena_printf(cache->arena, "%s/%s.so", cache->folder, digest_bytes(key, sizeof key).hex);
+}
+
+/* The dynamic loader would crash on a damaged file, so it must never be given one. */
+static bool is_sound(DiskCache *cache, const char *path, const struct stat *file)
+{
+    FOR_EACH (known, cache->sound_files)
+        if (known == file->st_ino)
+            return true;
+    if (!S_ISREG(file->st_mode) || !is_private(file) || file->st_size <= (off_t)sizeof(Trailer) ||
+        file->st_size > DISK_CACHE_LIMIT_BYTES)
+        return false;
+    size_t size = (size_t)file->st_size - sizeof(Trailer);
+    char *bytes = NEW_ARRAY(cache->arena, char, file->st_size);
+    if (!read_file_start(path, bytes, (size_t)file->st_size))
+        return false;
+    Trailer expected = trailer_of(bytes, size);
+    if (memcmp(bytes + size, &expected, sizeof expected) != 0)
+        return false;
+    vec_push(cache->arena, &cache->sound_files, file->st_ino);
+    utimensat(AT_FDCWD, path, NULL, 0); /* as recently used */
+    return true;
+}
+
+const char *disk_cache_find(DiskCache *cache, Digest kernel)
+{
+    if (!cache->folder)
+        return NULL;
+    const char *path = entry_path(cache, kernel);
+    struct stat file;
+    return lstat(path, &file) == 0 && is_sound(cache, path, &file) ? path : NULL;
+}
+
+typedef struct Entry {
+    char name[NAME_BYTES];
+    struct timespec used;
+    int64_t bytes; /* its part of a file that has several names */
+} Entry;
+
+typedef struct Survey {
+    Arena *arena;
+    DIR *folder;
+    VEC(Entry) entries;
+} Survey;
+
+static Status list_entries(void *context)
+{
+    Survey *survey = context;
+    for (struct dirent *found; (found = readdir(survey->folder));) {
+        struct stat file;
+        size_t length = strlen(found->d_name);
+        if (length >= NAME_BYTES ||
+            fstatat(dirfd(survey->folder), found->d_name, &file, AT_SYMLINK_NOFOLLOW) != 0 ||
+            !S_ISREG(file.st_mode) || !file.st_nlink)
+            continue;
+        Entry entry = {.used = file.st_mtim,
+                       .bytes = ceil_div(file.st_size, (int64_t)file.st_nlink)};
+        memcpy(entry.name, found->d_name, length);
+        vec_push(survey->arena, &survey->entries, entry);
+    }
+    return OK;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    struct timespec left = ((const Entry *)a)->used, right = ((const Entry *)b)->used;
+    if (left.tv_sec != right.tv_sec)
+        return left.tv_sec < right.tv_sec ? 1 : -1;
+    return (left.tv_nsec < right.tv_nsec) - (left.tv_nsec > right.tv_nsec);
+}
+
+/* Removes the least recently used files, and with them any that a killed writer left. */
+static void trim(const DiskCache *cache)
+{
+    Survey survey = {.arena = cache->arena, .folder = opendir(cache->folder)};
+    if (!survey.folder)
+        return;
+    Error error;
+    if (arena_guard(cache->arena, &error, list_entries, &survey) == OK && survey.entries.count) {
+        qsort(survey.entries.items, (size_t)survey.entries.count, sizeof(Entry), newest_first);
+        int64_t room = cache->limit_bytes - cache->limit_bytes / TRIM_DIVISOR;
+        FOR_EACH (entry, survey.entries) {
+            room -= entry.bytes;
+            if (room < 0)
+                unlinkat(dirfd(survey.folder), entry.name, 0);
+        }
+    }
+    closedir(survey.folder);
+}
+
+/* Listing the folder is too slow to do at every store. All processes instead append marks to one
+ * file, whose length tells how much has been added since the last trim. */
+static void note_growth(const DiskCache *cache, int64_t bytes)
+{
+    size_t count = (size_t)ceil_div(bytes, BYTES_PER_MARK);
+    const char *marks = NEW_ARRAY(cache->arena, char, count);
+    const char *path = arena_printf(cache->arena, "%s/growth", cache->folder);
+    int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0)
+        return;
+    bool is_due = !write_all(file, marks, count) ||
+                  lseek(file, 0, SEEK_END) * BYTES_PER_MARK > cache->limit_bytes / TRIM_DIVISOR;
+    close(file);
+    if (is_due) {
+        unlink(path);
+        trim(cache);
+    }
+}
+
+void disk_cache_store(DiskCache *cache, const char *path, const Digest *kernels, int count)
+{
+    struct stat object;
+    if (!cache->folder || stat(path, &object) != 0)
+        return;
+    size_t size = (size_t)object.st_size;
+    char *bytes = NEW_ARRAY(cache->arena, char, size + sizeof(Trailer));
+    char *staged = arena_printf(cache->arena, "%s/staged-XXXXXX", cache->folder);
+    const char **entries = NEW_ARRAY(cache->arena, const char *, count);
+    for (int at = 0; at < count; at++)
+        entries[at] = entry_path(cache, kernels[at]);
+    if (!read_file_start(path, bytes, size))
+        return;
+    Trailer trailer = trailer_of(bytes, size);
+    memcpy(bytes + size, &trailer, sizeof trailer);
+
+    int file = mkostemp(staged, O_CLOEXEC);
+    if (file < 0)
+        return;
+    bool is_written = write_all(file, bytes, size + sizeof trailer);
+    is_written &= close(file) == 0;
+    for (int at = 0; at < count && is_written; at++) {
+        unlink(entries[at]);
+        is_written = link(staged, entries[at]) == 0 || access(entries[at], F_OK) == 0;
+    }
+    unlink(staged);
+    note_growth(cache, object.st_size);
+}
