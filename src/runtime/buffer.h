@@ -8,6 +8,9 @@
 
 typedef struct Buffer Buffer;
 
+/* Fails unless a buffer can have this type: a tensor within the limits, or a token. */
+Status buffer_check_type(Type type, Error *error);
+
 /* Copies a host array, which the caller may reuse on return; this never waits for queued work.
  * `data` is the element at index zero, at any alignment. `byte_strides` has an entry of any sign
  * for each dimension, or is NULL for row-major. The type is copied, and may be a token. */

@@ -9,6 +9,8 @@
 
 typedef struct Client Client;
 
+enum { MOST_DEVICES = 1024 };
+
 /* A field that is NULL or 0 takes its value from the variable beside it. All are copied. */
 typedef struct ClientOptions {
     const Allocator *allocator; /* NULL for the system's */

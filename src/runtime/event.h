@@ -2,11 +2,11 @@
 #ifndef PLAIT_RUNTIME_EVENT_H
 #define PLAIT_RUNTIME_EVENT_H
 
-#include "base/status.h"
-
-#include <stdbool.h>
+#include "runtime/client.h"
 
 typedef struct Event Event;
+
+Client *event_client(const Event *event);
 
 bool event_is_ready(const Event *event);
 

@@ -61,8 +61,9 @@ typedef struct RunOptions {
 /* Queues the whole program on each device; `runs` has an entry for each, in the list's order.
  *
  * Arguments that the program marks as donated are deleted, unless kept. If one is kept, pinned or
- * passed twice, the program gets a copy. Wrong arguments and lack of memory fail here and change
- * nothing; a failure while running is carried by the event and by every result. */
+ * passed twice, the program gets a copy. Wrong arguments and lack of memory for the results fail
+ * here and change nothing; a later failure is carried by the event and by every result. This blocks
+ * while a device's queue is very long. */
 Status executable_run(Executable *executable, const DeviceRun *runs, RunOptions options,
                       Error *error);
 

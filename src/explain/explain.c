@@ -1,0 +1,156 @@
+/* The explanation for people. */
+#include "explain/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { INDENT = 4, MOST_LINES_SHOWN = 8 };
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void write_size(Text *text, int64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    if (bytes < 1024) {
+        text_printf(text, "%" PRId64 " B", bytes);
+        return;
+    }
+    int unit = 0;
+    for (; bytes >= 1 << 20 && unit + 1 < COUNT_OF(units); unit++)
+        bytes >>= 10;
+    int64_t tenths = (bytes * 10 + 512) >> 10;
+    text_printf(text, "%" PRId64 ".%d %s", tenths / 10, (int)(tenths % 10), units[unit]);
+}
+
+static void write_counts(Text *text, const Program *program)
+{
+    Report report = report_of(text->arena, program);
+    int64_t value;
+    const char *name;
+    for (int at = 0; (name = report_field(&report, at, &value)); at++) {
+        bool is_size = strstr(name, "_bytes") != NULL;
+        bool is_headline = strcmp(name, "kernels") == 0 || strcmp(name, "reference_ops") == 0;
+        if (!value && !is_headline)
+            continue;
+        text_printf(text, "%-20s", name);
+        if (is_size)
+            write_size(text, value);
+        else
+            text_printf(text, "%" PRId64, value);
+        text_add(text, "\n");
+    }
+}
+
+static void write_heading(Text *text, const Program *program, const Step *step)
+{
+    if (step->kind == STEP_COPY) {
+        text_add(text, " ");
+        write_size(text, program->slots.items[step->slots.items[0]].bytes);
+    } else if (step->kind == STEP_LAUNCH) {
+        const ProgramKernel *kernel = &program->kernels.items[step->kernel];
+        text_printf(text, " kernel %d: %s, %" PRId64 " task%s", step->kernel, kernel->scheduler,
+                    kernel->task_count, plural(kernel->task_count));
+        if (kernel->scratch_bytes) {
+            text_add(text, ", scratch ");
+            write_size(text, kernel->scratch_bytes);
+        }
+    }
+    text_add(text, "\n");
+}
+
+static void write_operations(Text *text, const StepSummary *summary)
+{
+    FOR_EACH (entry, summary->operations) {
+        const char *name = op_name(entry.op), *dot = strchr(name, '.');
+        text_printf(text, "%s%s", entry_at ? ", " : "", dot ? dot + 1 : name);
+        if (entry.count > 1)
+            text_printf(text, " x%d", entry.count);
+    }
+    text_add(text, "\n");
+}
+
+static void write_lines(Text *text, const StepSummary *summary)
+{
+    const char *file = NULL;
+    FOR_EACH (place, summary->lines) {
+        if (place_at == MOST_LINES_SHOWN) {
+            text_printf(text, " and %d more", summary->lines.count - place_at);
+            break;
+        }
+        text_add(text, file ? ", " : "at ");
+        if (!file || strcmp(file, place.file) != 0)
+            text_printf(text, "%s:", place.file);
+        text_printf(text, "%d", place.line);
+        file = place.file;
+    }
+    text_add(text, "\n");
+}
+
+static void write_steps(Text *text, const Program *program, const Steps *steps, int indent)
+{
+    FOR_EACH (step, *steps) {
+        StepSummary summary = summarize_step(text->arena, &step);
+        text_printf(text, "%*s%s", indent, "", summary.kind);
+        write_heading(text, program, &step);
+        if (summary.operations.count && !step.bodies.count) {
+            text_printf(text, "%*s", indent + INDENT, "");
+            write_operations(text, &summary);
+        }
+        if (summary.lines.count) {
+            text_printf(text, "%*s", indent + INDENT, "");
+            write_lines(text, &summary);
+        }
+        FOR_EACH (body, step.bodies) {
+            text_printf(text, "%*s", indent + INDENT / 2, "");
+            if (step.kind == STEP_WHILE)
+                text_add(text, body_at ? "body:\n" : "condition:\n");
+            else
+                text_printf(text, "branch %d:\n", body_at);
+            write_steps(text, program, &body, indent + INDENT);
+        }
+    }
+}
+
+static void write_schedules(Text *text, const Program *program)
+{
+    FOR_EACH (kernel, program->kernels) {
+        text_printf(text, "\nkernel %d (%s):\n", kernel_at, kernel.source.symbol);
+        for (const char *line = kernel.schedule; line && *line; line += *line == '\n') {
+            int length = (int)strcspn(line, "\n");
+            text_printf(text, "%*s%.*s\n", INDENT, "", length, line);
+            line += length;
+        }
+    }
+}
+
+static void write_source(Text *text, const Program *program)
+{
+    VEC(const KernelSource *) sources = {0};
+    for (int at = 0; at < program->kernels.count; at++) {
+        const KernelSource *source = &program->kernels.items[at].source;
+        bool is_new = true;
+        FOR_EACH (earlier, sources)
+            is_new &= strcmp(earlier->digest.hex, source->digest.hex) != 0;
+        if (is_new)
+            vec_push(text->arena, &sources, source);
+    }
+    emit_c_unit(text, sources.items, sources.count, &program->target);
+}
+
+void explain_program(Text *text, const Program *program, ExplainFormat format)
+{
+    if (format == EXPLAIN_JSON) {
+        explain_as_json(text, program);
+    } else if (format == EXPLAIN_SOURCE) {
+        write_source(text, program);
+    } else {
+        write_counts(text, program);
+        text_add(text, "\n");
+        write_steps(text, program, &program->steps, 0);
+        if (format == EXPLAIN_SCHEDULES)
+            write_schedules(text, program);
+    }
+}

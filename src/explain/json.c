@@ -1,0 +1,98 @@
+#include "explain/summary.h"
+
+#include <inttypes.h>
+
+enum { JSON_VERSION = 1 };
+
+/* The length of the well-formed UTF-8 character of several bytes at `at`, or 0. */
+static int sequence_length(const unsigned char *at)
+{
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    if (*at < 0xc0 || *at >= 0xf8)
+        return 0;
+    int length = *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : 2;
+    uint32_t code = *at & (0x7fu >> length);
+    for (int k = 1; k < length; k++) {
+        if ((at[k] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[k] & 0x3fu);
+    }
+    bool is_surrogate = code >= 0xd800 && code < 0xe000;
+    return code >= least[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+/* Names come from the user's program, and may hold any bytes. */
+static void write_string(Text *text, const char *string)
+{
+    text_add(text, "\"");
+    for (const unsigned char *at = (const unsigned char *)(string ? string : ""); *at;) {
+        int length = *at < 0x80 ? 1 : sequence_length(at);
+        if (!length)
+            text_add(text, "\\ufffd");
+        else if (*at < ' ' || *at == '"' || *at == '\\')
+            text_printf(text, "\\u%04x", *at);
+        else
+            text_append(text, (const char *)at, (size_t)length);
+        at += length ? length : 1;
+    }
+    text_add(text, "\"");
+}
+
+static void write_launch(Text *text, const Program *program, const Step *step)
+{
+    const ProgramKernel *kernel = &program->kernels.items[step->kernel];
+    text_printf(text, ", \"kernel\": %d, \"symbol\": ", step->kernel);
+    write_string(text, kernel->source.symbol);
+    text_add(text, ", \"scheduler\": ");
+    write_string(text, kernel->scheduler);
+    text_printf(text, ", \"tasks\": %" PRId64 ", \"scratch_bytes\": %" PRId64 ", \"matmul\": %s",
+                kernel->task_count, kernel->scratch_bytes, step->is_matmul ? "true" : "false");
+}
+
+static void write_summary(Text *text, const StepSummary *summary)
+{
+    text_add(text, ", \"operations\": {");
+    FOR_EACH (entry, summary->operations)
+        text_printf(text, "%s\"%s\": %d", entry_at ? ", " : "", op_name(entry.op), entry.count);
+    text_add(text, "}, \"lines\": [");
+    FOR_EACH (place, summary->lines) {
+        text_add(text, place_at ? ", {\"file\": " : "{\"file\": ");
+        write_string(text, place.file);
+        text_printf(text, ", \"line\": %d}", place.line);
+    }
+    text_add(text, "]");
+}
+
+static void write_steps(Text *text, const Program *program, const Steps *steps, int indent)
+{
+    text_add(text, "[");
+    FOR_EACH (step, *steps) {
+        StepSummary summary = summarize_step(text->arena, &step);
+        text_printf(text, "%s\n%*s{\"kind\": \"%s\"", step_at ? "," : "", indent, "", summary.kind);
+        if (step.kind == STEP_LAUNCH)
+            write_launch(text, program, &step);
+        if (step.kind == STEP_COPY)
+            text_printf(text, ", \"bytes\": %" PRId64,
+                        program->slots.items[step.slots.items[0]].bytes);
+        write_summary(text, &summary);
+        FOR_EACH (body, step.bodies) {
+            text_add(text, body_at ? ", " : ", \"bodies\": [");
+            write_steps(text, program, &body, indent + 2);
+        }
+        text_add(text, step.bodies.count ? "]}" : "}");
+    }
+    text_add(text, "]");
+}
+
+void explain_as_json(Text *text, const Program *program)
+{
+    Report report = report_of(text->arena, program);
+    text_printf(text, "{\n  \"version\": %d,\n", JSON_VERSION);
+    int64_t value;
+    const char *name;
+    for (int at = 0; (name = report_field(&report, at, &value)); at++)
+        text_printf(text, "  \"%s\": %" PRId64 ",\n", name, value);
+    text_add(text, "  \"steps\": ");
+    write_steps(text, program, &program->steps, 4);
+    text_add(text, "\n}\n");
+}

@@ -1,0 +1,97 @@
+#include "explain/explain.h"
+
+#include <string.h>
+
+typedef struct Census {
+    Report report;
+    bool *is_launched, *is_matmul; /* by kernel */
+} Census;
+
+static void count_launch(Census *census, const Step *step)
+{
+    Report *report = &census->report;
+    report->kernels++;
+    report->distinct_kernels += !census->is_launched[step->kernel];
+    census->is_launched[step->kernel] = true;
+    if (step->is_matmul) {
+        report->matmul_sites++;
+        report->matmul_plans += !census->is_matmul[step->kernel];
+        census->is_matmul[step->kernel] = true;
+    }
+}
+
+static void count_steps(Census *census, const Steps *steps)
+{
+    FOR_EACH (step, *steps) {
+        if (step.kind == STEP_LAUNCH)
+            count_launch(census, &step);
+        census->report.copies += step.kind == STEP_COPY;
+        if (step.kind == STEP_EVALUATE)
+            FOR_EACH (node, step.nodes)
+                census->report.reference_ops += node->op != OP_CONSTANT;
+        FOR_EACH (body, step.bodies)
+            count_steps(census, &body);
+    }
+}
+
+/* A program may describe more memory than a count can hold. */
+static void add_bytes(int64_t *total, int64_t bytes)
+{
+    if (__builtin_add_overflow(*total, bytes, total))
+        *total = INT64_MAX;
+}
+
+static void count_bytes(Report *report, const Program *program)
+{
+    FOR_EACH (argument, program->arguments)
+        add_bytes(&report->argument_bytes, type_bytes(argument.type));
+    FOR_EACH (result, program->results) {
+        add_bytes(&report->result_bytes, type_bytes(result.type));
+        add_bytes(result.argument >= 0 ? &report->aliased_bytes : &report->peak_bytes,
+                  type_bytes(result.type));
+    }
+    FOR_EACH (slot, program->slots)
+        if (slot.kind == SLOT_CONSTANT)
+            add_bytes(&report->constant_bytes, slot.bytes);
+    report->temporary_bytes = program->temporary_bytes;
+    add_bytes(&report->peak_bytes, report->argument_bytes);
+    add_bytes(&report->peak_bytes, report->constant_bytes);
+    add_bytes(&report->peak_bytes, report->temporary_bytes);
+}
+
+/* No step yet has a barrier, a collective, a change of layout or a transfer, so those count 0. */
+Report report_of(Arena *arena, const Program *program)
+{
+    Census census = {.is_launched = NEW_ARRAY(arena, bool, program->kernels.count),
+                     .is_matmul = NEW_ARRAY(arena, bool, program->kernels.count)};
+    count_steps(&census, &program->steps);
+    count_bytes(&census.report, program);
+    return census.report;
+}
+
+#define FIELD(name) #name, offsetof(Report, name)
+
+static const struct {
+    const char *name;
+    size_t offset;
+} fields[] = {
+    {FIELD(kernels)},         {FIELD(distinct_kernels)},
+    {FIELD(reference_ops)},   {FIELD(barriers)},
+    {FIELD(matmul_sites)},    {FIELD(matmul_plans)},
+    {FIELD(collectives)},     {FIELD(layout_copies)},
+    {FIELD(transfers)},       {FIELD(transfers_unmerged)},
+    {FIELD(copies)},          {FIELD(peak_bytes)},
+    {FIELD(argument_bytes)},  {FIELD(constant_bytes)},
+    {FIELD(temporary_bytes)}, {FIELD(result_bytes)},
+    {FIELD(aliased_bytes)},
+};
+
+_Static_assert(COUNT_OF(fields) * sizeof(int64_t) == sizeof(Report), "every field has a name");
+
+const char *report_field(const Report *report, int position, int64_t *value)
+{
+    if (position >= COUNT_OF(fields))
+        return NULL;
+    memcpy(value, (const char *)report + fields[position].offset, sizeof *value);
+    return fields[position].name;
+}

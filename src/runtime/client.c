@@ -1,0 +1,152 @@
+#include "base/arith.h"
+#include "runtime/settings.h"
+#include "runtime/state.h"
+
+/* Handing work to a stream's thread and hearing back takes two wake-ups, about 0.1 ms. That pays
+ * as soon as the caller has a core or another device to go on with. If one device computes on every
+ * core, the caller could only go on at its expense, so only work long enough to overlap the
+ * caller's waits for input is handed over. */
+enum { SHORT_NANOSECONDS = 100000, SHORT_WITHOUT_SPARE_CORE_NANOSECONDS = 20000000 };
+
+typedef struct Opening {
+    Client *client;
+    const ClientOptions *options;
+    Error *error;
+} Opening;
+
+static Status open_executor(Client *client, const Settings *settings, Error *error)
+{
+    Executor *executor = &client->executors[client->executor_count];
+    executor->client = client;
+    executor->index = client->executor_count;
+    executor->threads = (int)max_i64(settings->threads / settings->device_count, 1);
+    DeviceOptions options = {.allocator = &client->allocator,
+                             .target = client->compile_options.target,
+                             .threads = executor->threads,
+                             .compiler_jobs = (int)min_i64(settings->threads, settings->cores),
+                             .compiler = settings->compiler,
+                             .cache_folder = settings->cache_folder};
+    TRY(client->backend->open(&options, &executor->device, error));
+    executor->pool = (Pool){
+        .allocator = &client->allocator, .backend = client->backend, .device = executor->device};
+    client->executor_count++;
+    return stream_start(executor, error);
+}
+
+static Status open_client(void *context)
+{
+    const Opening *opening = context;
+    Client *client = opening->client;
+    Settings settings;
+    TRY(settings_resolve(client->arena, opening->options, &settings, opening->error));
+    client->backend = settings.backend;
+    client->compile_options = (CompileOptions){.allocator = &client->allocator,
+                                               .engine = settings.engine,
+                                               .dump_folder = settings.dump_folder};
+    TRY(client->backend->find_target(settings.isa, &client->compile_options.target,
+                                     opening->error));
+    bool can_overlap = settings.device_count > 1 || settings.threads < settings.cores;
+    client->short_nanoseconds =
+        can_overlap ? SHORT_NANOSECONDS : SHORT_WITHOUT_SPARE_CORE_NANOSECONDS;
+    client->executors = NEW_ARRAY(client->arena, Executor, settings.device_count);
+    while (client->executor_count < settings.device_count)
+        TRY(open_executor(client, &settings, opening->error));
+    return OK;
+}
+
+Status client_create(const ClientOptions *options, Client **result, Error *error)
+{
+    const ClientOptions defaults = {0};
+    options = options ? options : &defaults;
+    const Allocator *allocator = options->allocator ? options->allocator : &system_allocator;
+    Client *client = allocate_zeroed(allocator, 1, sizeof *client);
+    if (!client)
+        return fail(error, ERR_NO_MEMORY, "out of memory making a client");
+    client->allocator = *allocator;
+    client->records.allocator = &client->allocator;
+    pthread_mutex_init(&client->lock, NULL);
+    pthread_cond_init(&client->progress, NULL);
+    events_init(client);
+    client->arena = arena_create(&client->allocator);
+    Status status = client->arena ? arena_guard(client->arena, error, open_client,
+                                                &(Opening){client, options, error})
+                                  : fail(error, ERR_NO_MEMORY, "out of memory making a client");
+    if (status == OK)
+        *result = client;
+    else
+        client_destroy(client);
+    return status;
+}
+
+void client_destroy(Client *client)
+{
+    if (!client)
+        return;
+    client_cancel(client);
+    for (int at = 0; at < client->executor_count; at++)
+        stream_stop(&client->executors[at]);
+    for (int at = 0; at < client->executor_count; at++) {
+        pool_clear(&client->executors[at].pool);
+        client->backend->close(client->executors[at].device);
+    }
+    records_clear(&client->records);
+    pthread_cond_destroy(&client->progress);
+    pthread_mutex_destroy(&client->lock);
+    arena_destroy(client->arena);
+    Allocator allocator = client->allocator;
+    deallocate(&allocator, client);
+}
+
+void client_cancel(Client *client)
+{
+    atomic_fetch_add(&client->cancellations, 1);
+}
+
+Status client_check_device(const Client *client, int device, Error *error)
+{
+    if (device >= 0 && device < client->executor_count)
+        return OK;
+    return fail(error, ERR_INVALID, "there is no device %d: the client has %d", device,
+                client->executor_count);
+}
+
+int client_device_count(const Client *client)
+{
+    return client->executor_count;
+}
+
+const char *client_device_kind(const Client *client, int device)
+{
+    return client->executors[device].pool.backend->name;
+}
+
+int client_thread_count(const Client *client, int device)
+{
+    return client->executors[device].threads;
+}
+
+const Allocator *client_allocator(const Client *client)
+{
+    return &client->allocator;
+}
+
+const CompileOptions *client_compile_options(const Client *client)
+{
+    return &client->compile_options;
+}
+
+DeviceStatistics client_device_statistics(Client *client, int device)
+{
+    const Executor *executor = &client->executors[device];
+    KernelCounts kernels = client->backend->count_kernels(executor->device);
+    client_lock(client);
+    DeviceStatistics statistics = {.bytes_in_use = executor->pool.used_bytes,
+                                   .peak_bytes_in_use = executor->pool.peak_used_bytes,
+                                   .bytes_pooled = executor->pool.free_bytes,
+                                   .allocations = executor->pool.allocations,
+                                   .kernels_loaded = kernels.loaded,
+                                   .kernels_compiled = kernels.compiled,
+                                   .kernels_from_disk = kernels.from_disk};
+    client_unlock(client);
+    return statistics;
+}

@@ -1,0 +1,321 @@
+/* Compiling and loading executables. Running them is in run.c. */
+#include "backend/host.h"
+#include "base/arith.h"
+#include "read/read.h"
+#include "runtime/loaded.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Rough costs, which decide only which thread makes an executable's first run. */
+enum {
+    CYCLES_PER_NANOSECOND = 3,
+    COPIED_BYTES_PER_NANOSECOND = 8,
+    EVALUATED_ELEMENT_NANOSECONDS = 20,
+    UNTIMED_NANOSECONDS = 10000,
+};
+#define UNKNOWN_NANOSECONDS (INT64_C(1) << 60)
+
+/* Keeps one thread's scratch off the cache lines that its neighbour's prefetcher takes. */
+enum { SCRATCH_GAP = 2 * BUFFER_ALIGNMENT };
+
+static int64_t evaluation_nanoseconds(const Step *step)
+{
+    int64_t elements = 0;
+    FOR_EACH (node, step->nodes) {
+        if (node->op == OP_WHILE || node->op == OP_CASE || node->op == OP_IF)
+            return UNKNOWN_NANOSECONDS;
+        FOR_EACH (value, node->operands)
+            elements = min_i64(elements + type_count(value->type), MAX_ELEMENTS);
+        FOR_EACH (value, node->results)
+            elements = min_i64(elements + type_count(value->type), MAX_ELEMENTS);
+    }
+    return elements * EVALUATED_ELEMENT_NANOSECONDS;
+}
+
+/* Finds the widest step, and estimates how long the steps take on one core. */
+static int64_t survey_steps(Executable *executable, const Steps *steps)
+{
+    const Program *program = executable->program;
+    int64_t total = 0;
+    FOR_EACH (step, *steps) {
+        executable->widest_step = (int)max_i64(executable->widest_step, step.slots.count);
+        int64_t time = 0;
+        FOR_EACH (body, step.bodies)
+            time = max_i64(time, survey_steps(executable, &body));
+        if (step.kind == STEP_LAUNCH)
+            time = program->kernels.items[step.kernel].work / CYCLES_PER_NANOSECOND;
+        else if (step.kind == STEP_COPY)
+            time = program->slots.items[step.slots.items[0]].bytes / COPIED_BYTES_PER_NANOSECOND;
+        else if (step.kind == STEP_EVALUATE)
+            time = evaluation_nanoseconds(&step);
+        else if (step.kind == STEP_WHILE)
+            time = UNKNOWN_NANOSECONDS;
+        total = min_i64(total + time, UNKNOWN_NANOSECONDS);
+    }
+    return total;
+}
+
+typedef struct Loading {
+    Client *client;
+    const Program *program;
+    Digest source;
+    DeviceList devices;
+    Error *error;
+    Executable *executable; /* set once it can be released */
+    int64_t constant_bytes;
+} Loading;
+
+static Status check_devices(const Client *client, DeviceList devices, Error *error)
+{
+    for (int at = 0; at < devices.count; at++) {
+        TRY(client_check_device(client, devices.items[at], error));
+        for (int earlier = 0; earlier < at; earlier++)
+            if (devices.items[earlier] == devices.items[at])
+                return fail(error, ERR_INVALID, "device %d is listed twice", devices.items[at]);
+    }
+    return OK;
+}
+
+static Status check_signature(const Program *program, Error *error)
+{
+    FOR_EACH (argument, program->arguments)
+        if (argument.type.element == ELEMENT_TUPLE)
+            return fail(error, ERR_UNSUPPORTED, "argument %d of main is a tuple", argument_at);
+    FOR_EACH (result, program->results)
+        if (result.type.element == ELEMENT_TUPLE)
+            return fail(error, ERR_UNSUPPORTED, "result %d of main is a tuple", result_at);
+    return OK;
+}
+
+static Digest fingerprint_of(Arena *arena, const Loading *loading)
+{
+    const Target *target = &loading->program->target;
+    Text text = {.arena = arena};
+    text_printf(&text, "%s %s %d %s %d %" PRId64 " %" PRId64 " %" PRId64, PLAIT_VERSION_TEXT,
+                loading->source.hex, loading->client->compile_options.engine,
+                loading->client->backend->name, target->isa, target->l1_bytes, target->l2_bytes,
+                target->l3_bytes);
+    for (int at = 0; at < loading->devices.count; at++)
+        text_printf(&text, " %d", loading->devices.items[at]);
+    return digest_bytes(text.chars, text.length);
+}
+
+static void lay_out_memory(Arena *arena, Loading *loading, Executable *executable)
+{
+    const Program *program = loading->program;
+    executable->constant_offsets = NEW_ARRAY(arena, int64_t, program->slots.count);
+    FOR_EACH (slot, program->slots) {
+        if (slot.kind != SLOT_CONSTANT)
+            continue;
+        executable->constant_offsets[slot_at] = loading->constant_bytes;
+        /* The sum saturates far above what can be allocated. */
+        loading->constant_bytes = min_i64(
+            loading->constant_bytes + round_up(slot.bytes, BUFFER_ALIGNMENT), INT64_MAX / 2);
+    }
+    int64_t scratch_bytes = 0;
+    FOR_EACH (kernel, program->kernels)
+        scratch_bytes = max_i64(scratch_bytes, kernel.scratch_bytes);
+    executable->scratch_offset = round_up(program->temporary_bytes, BUFFER_ALIGNMENT);
+    executable->scratch_stride =
+        scratch_bytes ? round_up(scratch_bytes, BUFFER_ALIGNMENT) + SCRATCH_GAP : 0;
+}
+
+static Status describe_executable(void *context)
+{
+    Loading *loading = context;
+    const Program *program = loading->program;
+    Arena *arena = program->module->arena;
+    DeviceList devices = loading->devices;
+    TRY(check_devices(loading->client, devices, loading->error));
+    TRY(check_signature(program, loading->error));
+    Executable *executable = NEW(arena, Executable);
+    *executable = (Executable){
+        .client = loading->client,
+        .program = program,
+        .references = 1,
+        .devices = {COPY_ARRAY(arena, devices.items, devices.count), devices.count},
+        .placements = NEW_ARRAY(arena, Placement, devices.count),
+        .fingerprint = fingerprint_of(arena, loading),
+        .report = report_of(arena, program),
+    };
+    lay_out_memory(arena, loading, executable);
+    int64_t nanoseconds = survey_steps(executable, &program->steps);
+    executable->is_timed = nanoseconds > UNTIMED_NANOSECONDS || executable->report.reference_ops;
+    for (int at = 0; at < devices.count; at++) {
+        Placement *placement = &executable->placements[at];
+        placement->executor = &loading->client->executors[devices.items[at]];
+        placement->code = NEW_ARRAY(arena, LoadedKernel *, program->kernels.count);
+        atomic_init(&placement->nanoseconds, nanoseconds);
+    }
+    loading->executable = executable;
+    return OK;
+}
+
+static Status load_constants(const Loading *loading, Placement *placement)
+{
+    static const int64_t splat_strides[MAX_RANK] = {0};
+    Client *client = loading->client;
+    client_lock(client);
+    Status status = pool_take(&placement->executor->pool, loading->constant_bytes,
+                              &placement->constants, loading->error);
+    client_unlock(client);
+    TRY(status);
+    char *base = placement->constants->memory.address;
+    FOR_EACH (slot, loading->program->slots) {
+        if (slot.kind != SLOT_CONSTANT)
+            continue;
+        HostArray array = {slot.literal.type, slot.literal.data,
+                           slot.literal.splat ? splat_strides : NULL};
+        client->backend->write(placement->executor->device,
+                               base + loading->executable->constant_offsets[slot_at], &array);
+    }
+    return OK;
+}
+
+static Status place(const Loading *loading, Placement *placement)
+{
+    const Program *program = loading->program;
+    TRY(load_constants(loading, placement));
+    return loading->client->backend->load(placement->executor->device, program->kernels.items,
+                                          program->kernels.count, placement->code, loading->error);
+}
+
+Status executable_load(Client *client, const Program *program, Digest source, DeviceList devices,
+                       Executable **executable, Error *error)
+{
+    static const int first_device = 0;
+    Loading loading = {.client = client,
+                       .program = program,
+                       .source = source,
+                       .devices = devices.count > 0 ? devices : (DeviceList){&first_device, 1},
+                       .error = error};
+    Status status = arena_guard(program->module->arena, error, describe_executable, &loading);
+    if (status != OK) {
+        arena_destroy(program->module->arena);
+        return status;
+    }
+    for (int at = 0; at < loading.devices.count && status == OK; at++)
+        status = place(&loading, &loading.executable->placements[at]);
+    if (status == OK)
+        *executable = loading.executable;
+    else
+        executable_release(loading.executable);
+    return status;
+}
+
+typedef struct Reading {
+    Arena *arena;
+    const char *name;
+    const void *bytes;
+    size_t size;
+    Module *module;
+    Error *error;
+} Reading;
+
+static Status read_program(void *context)
+{
+    Reading *r = context;
+    return read_module(r->arena, r->name, r->bytes, r->size, &r->module, r->error);
+}
+
+Status executable_compile(Client *client, const char *name, const void *bytes, size_t size,
+                          DeviceList devices, Executable **executable, Error *error)
+{
+    Reading reading = {arena_create(&client->allocator), name, bytes, size, NULL, error};
+    if (!reading.arena)
+        return fail(error, ERR_NO_MEMORY, "out of memory reading %s", name);
+    /* Reading and folding constants round, and must do so as a run would. */
+    FloatMode mode;
+    float_mode_enter(&mode);
+    const Program *program = NULL;
+    Status status = arena_guard(reading.arena, error, read_program, &reading);
+    if (status == OK)
+        status = compile_module(reading.module, &client->compile_options, &program, error);
+    float_mode_leave(&mode);
+    if (status != OK) {
+        arena_destroy(reading.arena);
+        return status;
+    }
+    return executable_load(client, program, digest_bytes(bytes, size), devices, executable, error);
+}
+
+Executable *executable_retain(Executable *executable)
+{
+    atomic_fetch_add_explicit(&executable->references, 1, memory_order_relaxed);
+    return executable;
+}
+
+void executable_release(Executable *executable)
+{
+    if (!executable || atomic_fetch_sub(&executable->references, 1) > 1)
+        return;
+    Client *client = executable->client;
+    for (int at = 0; at < executable->devices.count; at++) {
+        const Placement *placement = &executable->placements[at];
+        client->backend->unload(placement->executor->device, placement->code,
+                                executable->program->kernels.count);
+        client_lock(client);
+        pool_block_release(placement->constants);
+        client_unlock(client);
+    }
+    arena_destroy(executable->program->module->arena);
+}
+
+const Program *executable_program(const Executable *executable)
+{
+    return executable->program;
+}
+
+DeviceList executable_devices(const Executable *executable)
+{
+    return executable->devices;
+}
+
+Client *executable_client(const Executable *executable)
+{
+    return executable->client;
+}
+
+const char *executable_fingerprint(const Executable *executable)
+{
+    return executable->fingerprint.hex;
+}
+
+const Report *executable_report(const Executable *executable)
+{
+    return &executable->report;
+}
+
+typedef struct Explaining {
+    Text text;
+    const Program *program;
+    ExplainFormat format;
+} Explaining;
+
+static Status write_explanation(void *context)
+{
+    Explaining *explaining = context;
+    explain_program(&explaining->text, explaining->program, explaining->format);
+    return OK;
+}
+
+Status executable_explain(const Executable *executable, ExplainFormat format, char **text,
+                          Error *error)
+{
+    const Allocator *allocator = &executable->client->allocator;
+    Arena *arena = arena_create(allocator);
+    if (!arena)
+        return fail(error, ERR_NO_MEMORY, "out of memory explaining a program");
+    Explaining explaining = {{.arena = arena}, executable->program, format};
+    Status status = arena_guard(arena, error, write_explanation, &explaining);
+    if (status == OK) {
+        *text = allocate_aligned(allocator, explaining.text.length + 1, 1);
+        if (*text)
+            memcpy(*text, text_string(&explaining.text), explaining.text.length + 1);
+        else
+            status = fail(error, ERR_NO_MEMORY, "out of memory explaining a program");
+    }
+    arena_destroy(arena);
+    return status;
+}

@@ -1,0 +1,100 @@
+#include "runtime/interpret.h"
+
+#include "eval/eval.h"
+
+static Status check_cancelled(const Interpreter *in)
+{
+    if (atomic_load_explicit(in->cancellations, memory_order_relaxed) != in->cancellations_at_start)
+        return fail(in->error, ERR_CANCELLED, "the run was cancelled");
+    return OK;
+}
+
+static void *const *gather_operands(const Interpreter *in, const Step *step)
+{
+    for (int at = 0; at < step->slots.count; at++)
+        in->operands[at] = in->addresses[step->slots.items[at]];
+    return in->operands;
+}
+
+static Status launch(const Interpreter *in, const Step *step)
+{
+    Launch call = {.code = in->code[step->kernel],
+                   .kernel = &in->program->kernels.items[step->kernel],
+                   .arguments = gather_operands(in, step),
+                   .scratch = in->scratch,
+                   .scratch_stride = in->scratch_stride};
+    return in->backend->launch(in->device, &call, in->error);
+}
+
+static void copy_slot(const Interpreter *in, int from, int to)
+{
+    in->backend->copy(in->device, in->addresses[to], in->addresses[from],
+                      in->program->slots.items[from].bytes);
+}
+
+/* The evaluator works in place, which takes a back end with host memory. */
+static Status evaluate(const Interpreter *in, const Step *step)
+{
+    const Program *program = in->program;
+    EvalOptions options = {.allocator = in->allocator,
+                           .match_kernels = program->is_reference ? NULL : &program->target};
+    void *const *operands = gather_operands(in, step);
+    return eval_function(&options, program->module, step->function, (const void *const *)operands,
+                         operands + step->function->body->parameters.count, in->error);
+}
+
+static void exchange_pairs(const Interpreter *in, const Step *step)
+{
+    for (int at = 1; at < step->slots.count; at += 2) {
+        void **first = &in->addresses[step->slots.items[at]];
+        void **second = &in->addresses[step->slots.items[at + 1]];
+        void *address = *first;
+        *first = *second;
+        *second = address;
+    }
+}
+
+static Status repeat(const Interpreter *in, const Step *step)
+{
+    bool is_exchanged = false;
+    for (;; is_exchanged = !is_exchanged) {
+        TRY(interpret(in, &step->bodies.items[0]));
+        uint8_t goes_on;
+        in->backend->read(in->device, &goes_on, in->addresses[step->slots.items[0]], 1);
+        if (!goes_on)
+            break;
+        TRY(check_cancelled(in));
+        TRY(interpret(in, &step->bodies.items[1]));
+        exchange_pairs(in, step);
+    }
+    if (is_exchanged) {
+        for (int at = 1; at < step->slots.count; at += 2)
+            copy_slot(in, step->slots.items[at], step->slots.items[at + 1]);
+        exchange_pairs(in, step);
+    }
+    return OK;
+}
+
+static Status branch(const Interpreter *in, const Step *step)
+{
+    int32_t index;
+    in->backend->read(in->device, &index, in->addresses[step->slots.items[0]], sizeof index);
+    bool is_in_range = index >= 0 && index < step->bodies.count;
+    return interpret(in, &step->bodies.items[is_in_range ? index : step->bodies.count - 1]);
+}
+
+Status interpret(const Interpreter *interpreter, const Steps *steps)
+{
+    for (int at = 0; at < steps->count; at++) {
+        const Step *step = &steps->items[at];
+        TRY(check_cancelled(interpreter));
+        switch (step->kind) {
+        case STEP_LAUNCH: TRY(launch(interpreter, step)); break;
+        case STEP_COPY: copy_slot(interpreter, step->slots.items[0], step->slots.items[1]); break;
+        case STEP_EVALUATE: TRY(evaluate(interpreter, step)); break;
+        case STEP_WHILE: TRY(repeat(interpreter, step)); break;
+        case STEP_CASE: TRY(branch(interpreter, step)); break;
+        }
+    }
+    return OK;
+}

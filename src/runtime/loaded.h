@@ -1,0 +1,34 @@
+/* An executable, as loading leaves it for running. It all lives in the arena of the module. */
+#ifndef PLAIT_RUNTIME_LOADED_H
+#define PLAIT_RUNTIME_LOADED_H
+
+#include "runtime/executable.h"
+#include "runtime/state.h"
+
+/* The program on one device. */
+typedef struct Placement {
+    Executor *executor;
+    LoadedKernel **code; /* for each of the program's kernels */
+    PoolBlock *constants;
+    /* How long a run is expected to take: an estimate at first, then what the last one took. */
+    _Atomic int64_t nanoseconds;
+    Job *job; /* being prepared, under the client's lock */
+} Placement;
+
+struct Executable {
+    Client *client;
+    const Program *program;
+    atomic_int references;
+    DeviceList devices;
+    Placement *placements;
+    Digest fingerprint;
+    Report report;
+
+    int64_t *constant_offsets; /* by slot */
+    /* A run's workspace holds its temporaries, and from this offset each thread's scratch. */
+    int64_t scratch_offset, scratch_stride;
+    int widest_step; /* in slots */
+    bool is_timed;   /* false for a program too small to be worth reading the clock */
+};
+
+#endif

@@ -1,0 +1,309 @@
+/* One run of an executable: checked, given its memory and queued, all under one hold of the lock so
+ * that it happens on every device or on none; and later performed. */
+#include "backend/host.h"
+#include "runtime/interpret.h"
+#include "runtime/loaded.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct Run {
+    Executable *executable;
+    Placement *placement;
+    unsigned cancellations;
+    /* By argument: where the program finds it, and the memory to copy it from first, or NULL. */
+    PoolBlock **arguments, **originals;
+    PoolBlock **results;
+    void **addresses, **operands; /* the interpreter's */
+    void *room[];                 /* for the five arrays */
+} Run;
+
+static void bind_slots(const Run *run, char *workspace)
+{
+    const Executable *executable = run->executable;
+    const Program *program = executable->program;
+    char *constants = run->placement->constants->memory.address;
+    for (int at = 0; at < program->slots.count; at++) {
+        const Slot *slot = &program->slots.items[at];
+        void **address = &run->addresses[at];
+        switch (slot->kind) {
+        case SLOT_ARGUMENT: *address = run->arguments[slot->index]->memory.address; break;
+        case SLOT_RESULT: *address = run->results[slot->index]->memory.address; break;
+        case SLOT_CONSTANT: *address = constants + executable->constant_offsets[at]; break;
+        case SLOT_TEMPORARY: *address = workspace + slot->offset; break;
+        }
+    }
+}
+
+/* The workspace is taken only when the run's turn comes, so queued runs all use the same block. */
+static Status take_workspace(Job *job, char **workspace, Error *error)
+{
+    const Run *run = job->details;
+    const Executable *executable = run->executable;
+    int64_t bytes =
+        executable->scratch_offset + executable->scratch_stride * job->executor->threads;
+    PoolBlock *storage = run->placement->constants; /* any address will do for no bytes */
+    if (bytes) {
+        client_lock(executable->client);
+        Status status = pool_take(&job->executor->pool, bytes, &storage, error);
+        if (status == OK)
+            job_hold(job, storage);
+        client_unlock(executable->client);
+        TRY(status);
+    }
+    *workspace = storage->memory.address;
+    return OK;
+}
+
+static Status run_steps(const Run *run, char *workspace, Error *error)
+{
+    const Executable *executable = run->executable;
+    Client *client = executable->client;
+    Interpreter interpreter = {.program = executable->program,
+                               .allocator = &client->allocator,
+                               .backend = client->backend,
+                               .device = run->placement->executor->device,
+                               .code = run->placement->code,
+                               .addresses = run->addresses,
+                               .operands = run->operands,
+                               .scratch = workspace + executable->scratch_offset,
+                               .scratch_stride = executable->scratch_stride,
+                               .cancellations = &client->cancellations,
+                               .cancellations_at_start = run->cancellations,
+                               .error = error};
+    FloatMode mode;
+    float_mode_enter(&mode);
+    Status status = interpret(&interpreter, &executable->program->steps);
+    float_mode_leave(&mode);
+    return status;
+}
+
+static Status perform_run(Job *job, Error *error)
+{
+    const Run *run = job->details;
+    const Executable *executable = run->executable;
+    int64_t start = executable->is_timed ? host_nanoseconds() : 0;
+    char *workspace;
+    TRY(take_workspace(job, &workspace, error));
+    bind_slots(run, workspace);
+    const ProgramArgument *arguments = executable->program->arguments.items;
+    for (int at = 0; at < executable->program->arguments.count; at++)
+        if (run->originals[at])
+            executable->client->backend->copy(
+                job->executor->device, run->arguments[at]->memory.address,
+                run->originals[at]->memory.address, type_bytes(arguments[at].type));
+    TRY(run_steps(run, workspace, error));
+    if (executable->is_timed)
+        atomic_store_explicit(&run->placement->nanoseconds, host_nanoseconds() - start,
+                              memory_order_relaxed);
+    return OK;
+}
+
+static void retire_run(Job *job)
+{
+    executable_release(((Run *)job->details)->executable);
+}
+
+static const JobKind run_kind = {perform_run, retire_run};
+
+typedef struct TypeName {
+    char chars[400];
+} TypeName;
+
+static TypeName name_of(Type type)
+{
+    TypeName name;
+    size_t used = 0;
+    for (int d = 0; d < type.rank; d++) /* MAX_ELEMENTS bounds the digits */
+        used += (size_t)snprintf(name.chars + used, sizeof name.chars - used, "%" PRId64 "x",
+                                 type.dims[d]);
+    snprintf(name.chars + used, sizeof name.chars - used, "%s", element_name(type.element));
+    return name;
+}
+
+static Status check_argument(const Buffer *buffer, int index, Type type, const Executor *executor,
+                             Error *error)
+{
+    if (!buffer)
+        return fail(error, ERR_INVALID, "argument %d is NULL", index);
+    if (buffer_client(buffer) != executor->client)
+        return fail(error, ERR_INVALID, "argument %d belongs to another client", index);
+    if (buffer->executor != executor)
+        return fail(error, ERR_INVALID, "argument %d is on device %d, not on device %d", index,
+                    buffer->executor->index, executor->index);
+    if (buffer->is_deleted)
+        return fail(error, ERR_INVALID, "argument %d has been deleted or donated", index);
+    if (!type_equal(buffer->type, type))
+        return fail(error, ERR_INVALID, "argument %d must be tensor<%s>, not tensor<%s>", index,
+                    name_of(type).chars, name_of(buffer->type).chars);
+    return OK;
+}
+
+static Status check_options(const Program *program, RunOptions options, Error *error)
+{
+    if (options.argument_count != program->arguments.count)
+        return fail(error, ERR_INVALID, "the program takes %d arguments, not %d",
+                    program->arguments.count, options.argument_count);
+    for (int at = 0; at < options.kept_count; at++)
+        if (options.kept[at] < 0 || options.kept[at] >= options.argument_count)
+            return fail(error, ERR_INVALID, "there is no argument %" PRId64 " to keep",
+                        options.kept[at]);
+    return OK;
+}
+
+static bool is_kept(RunOptions options, int argument)
+{
+    for (int at = 0; at < options.kept_count; at++)
+        if (options.kept[at] == argument)
+            return true;
+    return false;
+}
+
+static Status take_fresh(Job *job, Type type, PoolBlock **storage, Error *error)
+{
+    int64_t bytes = type_bytes(type);
+    TRY(pool_take(&job->executor->pool, bytes, storage, error));
+    job_hold(job, *storage);
+    job->fresh_bytes += bytes;
+    return OK;
+}
+
+/* The program may overwrite a donated argument only if nothing else can see its memory. */
+static Status bind_arguments(Job *job, Buffer *const *buffers, RunOptions options, Error *error)
+{
+    Run *run = job->details;
+    const ProgramArgument *arguments = run->executable->program->arguments.items;
+    for (int at = 0; at < options.argument_count; at++)
+        buffers[at]->uses++;
+    Status status = OK;
+    for (int at = 0; at < options.argument_count && status == OK; at++) {
+        Buffer *buffer = buffers[at];
+        job_hold(job, pool_block_retain(buffer->storage));
+        job_await(job, buffer->ready);
+        bool needs_copy =
+            arguments[at].is_donated && (buffer->pins || buffer->uses > 1 || is_kept(options, at));
+        run->arguments[at] = buffer->storage;
+        run->originals[at] = needs_copy ? buffer->storage : NULL;
+        if (needs_copy)
+            status = take_fresh(job, buffer->type, &run->arguments[at], error);
+    }
+    for (int at = 0; at < options.argument_count; at++)
+        buffers[at]->uses = 0;
+    return status;
+}
+
+static void free_results(Buffer **results, int count)
+{
+    for (int at = 0; at < count; at++) {
+        buffer_free(results[at]);
+        results[at] = NULL;
+    }
+}
+
+static Status make_results(Job *job, Buffer **buffers, Error *error)
+{
+    Run *run = job->details;
+    FOR_EACH (result, run->executable->program->results) {
+        PoolBlock **storage = &run->results[result_at];
+        Status status = OK;
+        if (result.argument >= 0)
+            *storage = run->arguments[result.argument];
+        else
+            status = take_fresh(job, result.type, storage, error);
+        if (status == OK)
+            status = buffer_create(job->executor, result.type, *storage, job->done,
+                                   &buffers[result_at], error);
+        if (status != OK) {
+            free_results(buffers, result_at);
+            return status;
+        }
+    }
+    return OK;
+}
+
+static Status create_job(Executable *executable, Placement *placement, Error *error)
+{
+    const Program *program = executable->program;
+    int arguments = program->arguments.count, results = program->results.count;
+    size_t pointers = 2 * (size_t)arguments + (size_t)results + (size_t)program->slots.count +
+                      (size_t)executable->widest_step;
+    TRY(job_create(placement->executor, &run_kind, sizeof(Run) + pointers * sizeof(void *),
+                   2 * arguments + results + 1, &placement->job, error));
+    placement->job->nanoseconds =
+        atomic_load_explicit(&placement->nanoseconds, memory_order_relaxed);
+    Run *run = placement->job->details;
+    run->executable = executable;
+    run->placement = placement;
+    run->cancellations = atomic_load(&executable->client->cancellations);
+    run->arguments = (PoolBlock **)run->room;
+    run->originals = run->arguments + arguments;
+    run->results = run->originals + arguments;
+    run->addresses = (void **)(run->results + results);
+    run->operands = run->addresses + program->slots.count;
+    return OK;
+}
+
+/* Does all that can fail. */
+static Status prepare(Executable *executable, Placement *placement, const DeviceRun *part,
+                      RunOptions options, Error *error)
+{
+    FOR_EACH (argument, executable->program->arguments)
+        TRY(check_argument(part->arguments[argument_at], argument_at, argument.type,
+                           placement->executor, error));
+    TRY(create_job(executable, placement, error));
+    Status status = bind_arguments(placement->job, part->arguments, options, error);
+    if (status == OK)
+        status = make_results(placement->job, part->results, error);
+    if (status != OK)
+        job_discard(placement->job);
+    return status;
+}
+
+/* True if the caller should start the job. */
+static bool commit(Executable *executable, Job *job, const DeviceRun *part, RunOptions options)
+{
+    executable_retain(executable);
+    FOR_EACH (argument, executable->program->arguments)
+        if (argument.is_donated && !is_kept(options, argument_at))
+            buffer_mark_deleted(part->arguments[argument_at]);
+    if (part->done)
+        *part->done = event_share(job->done);
+    return stream_add(job);
+}
+
+static Status submit(Executable *executable, const DeviceRun *runs, RunOptions options,
+                     Error *error)
+{
+    Placement *placements = executable->placements;
+    int count = executable->devices.count;
+    for (int at = 0; at < count; at++)
+        stream_make_room(placements[at].executor);
+    for (int at = 0; at < count; at++) {
+        Status status = prepare(executable, &placements[at], &runs[at], options, error);
+        if (status != OK) {
+            while (at--) {
+                free_results(runs[at].results, executable->program->results.count);
+                job_discard(placements[at].job);
+            }
+            return status;
+        }
+    }
+    bool is_for_caller[MOST_DEVICES];
+    for (int at = 0; at < count; at++)
+        is_for_caller[at] = commit(executable, placements[at].job, &runs[at], options);
+    for (int at = 0; at < count; at++)
+        if (is_for_caller[at])
+            stream_advance(placements[at].executor);
+    return OK;
+}
+
+Status executable_run(Executable *executable, const DeviceRun *runs, RunOptions options,
+                      Error *error)
+{
+    TRY(check_options(executable->program, options, error));
+    Client *client = executable->client;
+    client_lock(client);
+    Status status = submit(executable, runs, options, error);
+    client_unlock(client);
+    return status;
+}

@@ -1,0 +1,91 @@
+#include "runtime/settings.h"
+
+#include "backend/host.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_THREADS = 1024 };
+
+static const Backend *const backends[] = {&cpu_backend};
+
+static const char *const engine_names[] = {
+    [ENGINE_AUTO] = "auto", [ENGINE_COMPILED] = "compiled", [ENGINE_REFERENCE] = "reference"};
+
+/* An empty value counts as none. A set-user-ID host does not let its caller choose a compiler. */
+static const char *option_or_variable(Arena *arena, const char *option, const char *variable)
+{
+    const char *value = option && *option ? option : secure_getenv(variable);
+    return value && *value ? arena_string(arena, value, strlen(value)) : NULL;
+}
+
+/* Gives 0 unless the text is all digits, and from 1 to `most`. */
+static int parse_count(const char *text, int most)
+{
+    long count = text[strspn(text, "0123456789")] ? 0 : strtol(text, NULL, 10);
+    return count <= most ? (int)count : 0;
+}
+
+static Status parse_devices(const char *text, Settings *settings, Error *error)
+{
+    size_t length = strcspn(text, ":");
+    for (int at = 0; at < COUNT_OF(backends); at++)
+        if (strlen(backends[at]->name) == length && memcmp(backends[at]->name, text, length) == 0)
+            settings->backend = backends[at];
+    if (!settings->backend)
+        return fail(error, ERR_UNSUPPORTED,
+                    "PLAIT_DEVICES: there is no back end for '%s'; use cpu or cpu:N", text);
+    settings->device_count = text[length] ? parse_count(text + length + 1, MOST_DEVICES) : 1;
+    if (!settings->device_count)
+        return fail(error, ERR_INVALID, "PLAIT_DEVICES: the count in '%s' must be from 1 to %d",
+                    text, MOST_DEVICES);
+    return OK;
+}
+
+static Status parse_engine(const char *text, Engine *engine, Error *error)
+{
+    for (int at = 0; at < COUNT_OF(engine_names); at++) {
+        if (strcmp(text, engine_names[at]) == 0) {
+            *engine = (Engine)at;
+            return OK;
+        }
+    }
+    return fail(error, ERR_INVALID, "PLAIT_ENGINE must be auto, compiled or reference, not '%s'",
+                text);
+}
+
+static const char *default_cache_folder(Arena *arena)
+{
+    const char *caches = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+    if (caches && caches[0] == '/')
+        return arena_printf(arena, "%s/plait", caches);
+    return home && home[0] == '/' ? arena_printf(arena, "%s/.cache/plait", home) : NULL;
+}
+
+Status settings_resolve(Arena *arena, const ClientOptions *options, Settings *settings,
+                        Error *error)
+{
+    *settings = (Settings){
+        .cores = host_core_count(),
+        .isa = option_or_variable(arena, options->isa, "PLAIT_ISA"),
+        .compiler = option_or_variable(arena, options->compiler, "PLAIT_CC"),
+        .cache_folder = option_or_variable(arena, options->cache_folder, "PLAIT_CACHE_DIR"),
+        .dump_folder = option_or_variable(arena, options->dump_folder, "PLAIT_DUMP"),
+    };
+    if (!settings->cache_folder)
+        settings->cache_folder = default_cache_folder(arena);
+
+    const char *devices = option_or_variable(arena, options->devices, "PLAIT_DEVICES");
+    TRY(parse_devices(devices ? devices : "cpu", settings, error));
+    const char *engine = option_or_variable(arena, options->engine, "PLAIT_ENGINE");
+    TRY(parse_engine(engine ? engine : "auto", &settings->engine, error));
+
+    const char *threads = option_or_variable(
+        arena, options->threads ? arena_printf(arena, "%d", options->threads) : NULL,
+        "PLAIT_THREADS");
+    settings->threads = threads ? parse_count(threads, MOST_THREADS) : settings->cores;
+    if (!settings->threads)
+        return fail(error, ERR_INVALID, "PLAIT_THREADS must be from 1 to %d, not '%s'",
+                    MOST_THREADS, threads);
+    return OK;
+}

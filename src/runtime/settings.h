@@ -1,0 +1,21 @@
+/* A client's options, completed from the environment and checked. */
+#ifndef PLAIT_RUNTIME_SETTINGS_H
+#define PLAIT_RUNTIME_SETTINGS_H
+
+#include "backend/backend.h"
+#include "runtime/client.h"
+
+typedef struct Settings {
+    const Backend *backend;
+    int device_count;
+    int threads, cores;
+    Engine engine;
+    /* Each may be NULL. */
+    const char *isa, *compiler, *cache_folder, *dump_folder;
+} Settings;
+
+/* Runs under the guard of `arena`, which receives the strings. */
+Status settings_resolve(Arena *arena, const ClientOptions *options, Settings *settings,
+                        Error *error);
+
+#endif

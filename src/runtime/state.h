@@ -1,0 +1,104 @@
+/* The runtime's objects, as its own files see them.
+ *
+ * One lock for each client guards all that changes: streams, pools, records, events and buffers. It
+ * is held only for bookkeeping, never while computing, copying, compiling or calling back. The
+ * functions declared here need it. */
+#ifndef PLAIT_RUNTIME_STATE_H
+#define PLAIT_RUNTIME_STATE_H
+
+#include "runtime/buffer.h"
+#include "runtime/records.h"
+#include "runtime/stream.h"
+
+#include <stdatomic.h>
+
+/* What a client keeps for one device. */
+struct Executor {
+    Client *client;
+    int index, threads;
+    Device *device;
+    Pool pool;
+    Stream stream;
+};
+
+typedef struct Listener {
+    EventCallback *callback;
+    void *user;
+    struct Listener *next;
+} Listener;
+
+struct Event {
+    Client *client;
+    Executor *executor; /* whose stream has the work */
+    atomic_bool is_ready;
+    bool blocks_other_streams;
+    int references;
+    const Error *failure; /* fixed once ready */
+    Listener *listeners;  /* the latest first */
+};
+
+struct Buffer {
+    Executor *executor;
+    Type type;
+    PoolBlock *storage; /* NULL once the buffer is deleted and has no pins */
+    Event *ready;
+    int pins;
+    int uses; /* zero, except while a run counts how often it is passed the buffer */
+    bool is_deleted;
+    int64_t dims[];
+};
+
+struct Client {
+    Allocator allocator;
+    Arena *arena; /* for what is fixed at creation */
+    const Backend *backend;
+    CompileOptions compile_options;
+    Executor *executors;
+    int executor_count;
+    /* Work expected to take no longer runs on the thread that submits it. */
+    int64_t short_nanoseconds;
+    /* A run is cancelled once this differs from what it was when the run was queued. */
+    atomic_uint cancellations;
+
+    pthread_mutex_t lock;
+    pthread_cond_t progress; /* some job has ended */
+    int sleepers;            /* on `progress` */
+    Records records;
+    /* Always ready, and never freed: one has succeeded, and one tells of a deleted buffer. */
+    Event succeeded, deleted;
+};
+
+static inline void client_lock(Client *client)
+{
+    pthread_mutex_lock(&client->lock);
+}
+
+static inline void client_unlock(Client *client)
+{
+    pthread_mutex_unlock(&client->lock);
+}
+
+/* Needs no lock. */
+Status client_check_device(const Client *client, int device, Error *error);
+
+/* Sets up the client's two lasting events. */
+void events_init(Client *client);
+
+Status event_create(Executor *executor, Event **event, Error *error);
+Event *event_share(Event *event);
+void event_drop(Event *event);
+
+/* Makes the event ready, with a copy of `failure` unless that is NULL, and drops one reference.
+ * Gives up the lock while it calls back. */
+void event_finish(Event *event, const Error *failure);
+
+#define DELETED_MESSAGE "the buffer has been deleted or donated"
+#define fail_deleted(error) fail((error), ERR_INVALID, DELETED_MESSAGE)
+
+/* A handle with a reference of its own to `storage` and to `ready`. */
+Status buffer_create(Executor *executor, Type type, PoolBlock *storage, Event *ready,
+                     Buffer **buffer, Error *error);
+void buffer_mark_deleted(Buffer *buffer);
+void buffer_free(Buffer *buffer);
+
+#endif

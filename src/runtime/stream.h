@@ -1,0 +1,77 @@
+/* A device's queue of jobs, which run one at a time and in order.
+ *
+ * The stream has a thread, but any thread may run the job at its head: the one that submits short
+ * work, or one that would otherwise wait for it. Everything here needs the client's lock, which
+ * the functions that run or wait give up meanwhile. */
+#ifndef PLAIT_RUNTIME_STREAM_H
+#define PLAIT_RUNTIME_STREAM_H
+
+#include "runtime/event.h"
+#include "runtime/pool.h"
+
+#include <pthread.h>
+
+typedef struct Executor Executor;
+typedef struct Job Job;
+
+typedef struct JobKind {
+    /* Called without the lock, unless something that the job waits for has failed. */
+    Status (*perform)(Job *job, Error *error);
+    /* Called without the lock after that, in any case; may be NULL. */
+    void (*retire)(Job *job);
+} JobKind;
+
+struct Job {
+    const JobKind *kind;
+    void *details; /* the kind's own */
+    Executor *executor;
+    Event *done;
+    int64_t nanoseconds; /* expected */
+    int64_t fresh_bytes; /* allocated for it ahead of its turn */
+    /* The job has a reference to each of these. */
+    PoolBlock **held;
+    Event **awaited;
+    int held_count, awaited_count;
+    size_t size;
+    Job *next;
+};
+
+typedef struct Stream {
+    Job *head, *tail; /* the head stays while it runs */
+    int length;
+    int64_t fresh_bytes;
+    bool is_running, is_stopping, has_thread;
+    pthread_t thread;
+    pthread_cond_t has_work;
+} Stream;
+
+/* These two are called without the lock. Stopping first finishes the queue. */
+Status stream_start(Executor *executor, Error *error);
+void stream_stop(Executor *executor);
+
+/* Makes a job with room to hold `most_held` blocks and to await as many events. */
+Status job_create(Executor *executor, const JobKind *kind, size_t details_size, int most_held,
+                  Job **job, Error *error);
+
+/* Takes over a reference to `storage`. */
+void job_hold(Job *job, PoolBlock *storage);
+void job_await(Job *job, Event *event);
+
+/* For a job that will not be queued after all. */
+void job_discard(Job *job);
+
+/* Waits until the queue is short enough to add to, so that a caller who never waits for results
+ * cannot fill memory with them. */
+void stream_make_room(Executor *executor);
+
+/* Queues the job. True if it is short and can start, and the caller must now call stream_advance;
+ * otherwise the stream's thread will see to it. */
+bool stream_add(Job *job);
+
+/* Runs the job at the head; false if there is none that can start. */
+bool stream_advance(Executor *executor);
+
+/* Runs a job, or failing that sleeps until some job of the client has ended. */
+void stream_help(Executor *executor);
+
+#endif
