@@ -7,7 +7,8 @@
  *     plait_buffer_read(result, output, sizeof output, &error);
  *
  * Errors. A function that can fail returns a status, and describes a failure in its last parameter
- * unless that is NULL. On failure no handle is made. The library never prints, exits or aborts.
+ * unless that is NULL. On failure no handle is made. Any other function must be given a valid
+ * handle. The library never prints, exits or aborts.
  *
  * Ownership. A handle that a function gives is the caller's, to be passed once to its _destroy
  * function, which accepts NULL. Handles may be destroyed in any order, even while queued work uses
@@ -250,8 +251,8 @@ typedef struct plait_run_options {
 
 /* Queues a run and gives its results at once; short work is finished on return. With several
  * devices, both arrays hold the first device's buffers, then the second's, and so on, and the
- * counts cover them all. `done` is NULL, or receives an event for each device. `options` may be
- * NULL.
+ * counts cover them all. The arrays must not overlap. `done` is NULL, or receives an event for each
+ * device. `options` may be NULL.
  *
  * A failure here changes nothing. A failure while running is carried by the events and results. */
 PLAIT_API plait_status plait_run(plait_executable *executable, plait_buffer *const *arguments,
