@@ -1,0 +1,150 @@
+/* The command line, and the exit status. */
+#include "cli/command.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_BAD_INPUT };
+
+static const char usage[] =
+    "Usage: plait run FILE [INPUT.npy | INPUTS.npz]... [-o OUT.npz | -o OUT.npy]\n"
+    "       plait check FILE...\n"
+    "       plait explain FILE [--json | --schedules] [--emit DIR]\n"
+    "\n"
+    "FILE is a StableHLO program, as text or bytecode.\n"
+    "\n"
+    "  run      Run main, and print or save its results.\n"
+    "  check    Run self-checking programs, and name each one that fails.\n"
+    "  explain  Show what the compiler makes of a program.\n"
+    "\n"
+    "  -o, --output PATH  Save the results, in a .npz file as arr_0, arr_1 and so on.\n"
+    "      --json         Give the report as JSON.\n"
+    "      --schedules    Add each kernel's schedule to the report.\n"
+    "      --emit DIR     Write the kernels' source into DIR.\n"
+    "      --device NAME  Use this device, not the one in PLAIT_DEVICES.\n"
+    "  -h, --help         Show this help.\n"
+    "      --version      Show the version.\n"
+    "\n"
+    "Exit status: 0 success, 1 a failed check or run, 2 bad input or usage.\n";
+
+static const struct option options[] = {
+    {"output", required_argument, NULL, 'o'}, {"json", no_argument, NULL, 'j'},
+    {"schedules", no_argument, NULL, 's'},    {"emit", required_argument, NULL, 'e'},
+    {"device", required_argument, NULL, 'd'}, {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},      {0},
+};
+
+typedef struct Subcommand {
+    const char *name;
+    const char *accepts; /* the letters of its options */
+    Status (*run)(Command *command);
+} Subcommand;
+
+static const Subcommand subcommands[] = {
+    {"run", "do", command_run},
+    {"check", "d", command_check},
+    {"explain", "djse", command_explain},
+};
+
+typedef struct Invocation {
+    Command command;
+    const Subcommand *subcommand;
+    bool given[128]; /* by an option's letter */
+} Invocation;
+
+static Status parse_options(int count, char **words, Invocation *invocation)
+{
+    Command *command = &invocation->command;
+    opterr = 0;
+    for (int letter; (letter = getopt_long(count, words, ":ho:", options, NULL)) != -1;) {
+        switch (letter) {
+        case ':': return fail(command->error, ERR_INVALID, "%s needs a value", words[optind - 1]);
+        case '?':
+            if (optopt && strncmp(words[optind - 1], "--", 2) != 0)
+                return fail(command->error, ERR_INVALID, "there is no option -%c", optopt);
+            return fail(command->error, ERR_INVALID, "there is no option %s", words[optind - 1]);
+        case 'o': command->output = optarg; break;
+        case 'e': command->emit_folder = optarg; break;
+        case 'd': command->device = optarg; break;
+        case 'j': command->json = true; break;
+        case 's': command->schedules = true; break;
+        default: break;
+        }
+        invocation->given[letter] = true;
+    }
+    return OK;
+}
+
+static Status choose_subcommand(int count, char **words, Invocation *invocation)
+{
+    Command *command = &invocation->command;
+    if (!count)
+        return fail(command->error, ERR_INVALID, "name a command: run, check or explain");
+    for (int at = 0; at < COUNT_OF(subcommands); at++)
+        if (strcmp(words[0], subcommands[at].name) == 0)
+            invocation->subcommand = &subcommands[at];
+    if (!invocation->subcommand)
+        return fail(command->error, ERR_INVALID, "there is no command %s", words[0]);
+    for (const struct option *option = options; option->name; option++)
+        if (invocation->given[option->val] && !strchr(invocation->subcommand->accepts, option->val))
+            return fail(command->error, ERR_INVALID, "%s does not take --%s", words[0],
+                        option->name);
+    if (count == 1)
+        return fail(command->error, ERR_INVALID, "%s needs a file", words[0]);
+    command->files = words + 1;
+    command->file_count = count - 1;
+    return OK;
+}
+
+static Status run_subcommand(void *context)
+{
+    Invocation *invocation = context;
+    Command *command = &invocation->command;
+    plait_client_options settings = {.size = sizeof settings, .devices = command->device};
+    plait_error failure;
+    TRY(adopt_failure(plait_client_create(&settings, &command->client, &failure), &failure,
+                      command->error));
+    return invocation->subcommand->run(command);
+}
+
+static Status perform(Invocation *invocation)
+{
+    Command *command = &invocation->command;
+    command->arena = arena_create(&system_allocator);
+    if (!command->arena)
+        return fail(command->error, ERR_NO_MEMORY, "out of memory");
+    Status status = arena_guard(command->arena, command->error, run_subcommand, invocation);
+    plait_executable_destroy(command->executable);
+    plait_client_destroy(command->client);
+    arena_destroy(command->arena);
+    if (status == OK && (fflush(stdout) != 0 || ferror(stdout)))
+        return fail(command->error, ERR_SYSTEM, "cannot write the output: %s", strerror(errno));
+    return status;
+}
+
+int main(int count, char **words)
+{
+    Error error = {0};
+    Invocation invocation = {.command = {.error = &error}};
+    Status status = parse_options(count, words, &invocation);
+    if (status == OK && invocation.given['h']) {
+        fputs(usage, stdout);
+        return EXIT_DONE;
+    }
+    if (status == OK && invocation.given['v']) {
+        printf("plait %s\n", plait_version());
+        return EXIT_DONE;
+    }
+    if (status != OK || choose_subcommand(count - optind, words + optind, &invocation) != OK) {
+        fprintf(stderr, "plait: %s\nTry `plait --help`.\n", error.message);
+        return EXIT_BAD_INPUT;
+    }
+    status = perform(&invocation);
+    if (status == OK)
+        return EXIT_DONE;
+    if (error.message[0])
+        fprintf(stderr, "plait: %s\n", error.message);
+    return status == ERR_INVALID || status == ERR_UNSUPPORTED ? EXIT_BAD_INPUT : EXIT_FAILED;
+}
