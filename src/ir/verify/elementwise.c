@@ -76,7 +76,10 @@ Status verify_bitcast(const Check *check)
 {
     Type from = operand_type(check, 0), to = result_type(check, 0);
     REQUIRE(check, element_is(to.element, CLASS_TENSOR), "result 0 should be a tensor");
-    REQUIRE(check, element_is(from.element, CLASS_COMPLEX) == element_is(to.element, CLASS_COMPLEX),
+    /* Beyond StableHLO: a complex number may be cast to and from the pair of its parts. */
+    REQUIRE(check,
+            element_is(from.element, CLASS_COMPLEX) == element_is(to.element, CLASS_COMPLEX) ||
+                real_part(from.element) == real_part(to.element),
             "cannot cast between complex and real elements");
     int from_bits = element_bits(from.element), to_bits = element_bits(to.element);
     Shape shape = shape_of(from);
