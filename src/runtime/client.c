@@ -62,6 +62,7 @@ Status client_create(const ClientOptions *options, Client **result, Error *error
     Client *client = allocate_zeroed(allocator, 1, sizeof *client);
     if (!client)
         return fail(error, ERR_NO_MEMORY, "out of memory making a client");
+    client->owner = options->owner;
     client->allocator = *allocator;
     client->records.allocator = &client->allocator;
     pthread_mutex_init(&client->lock, NULL);
@@ -123,6 +124,11 @@ const char *client_device_kind(const Client *client, int device)
 int client_thread_count(const Client *client, int device)
 {
     return client->executors[device].threads;
+}
+
+void *client_owner(const Client *client)
+{
+    return client->owner;
 }
 
 const Allocator *client_allocator(const Client *client)

@@ -21,6 +21,7 @@ typedef struct ClientOptions {
     const char *compiler;       /* PLAIT_CC */
     const char *isa;            /* PLAIT_ISA */
     const char *dump_folder;    /* PLAIT_DUMP */
+    void *owner;                /* the caller's own object, for client_owner */
 } ClientOptions;
 
 /* `options` may be NULL. */
@@ -40,6 +41,9 @@ const char *client_device_kind(const Client *client, int device);
 
 /* The threads that compute for one device. */
 int client_thread_count(const Client *client, int device);
+
+/* Lets a front find its own state from a buffer, without wrapping each one. */
+void *client_owner(const Client *client);
 
 const Allocator *client_allocator(const Client *client);
 

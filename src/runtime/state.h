@@ -49,6 +49,7 @@ struct Buffer {
 };
 
 struct Client {
+    void *owner;
     Allocator allocator;
     Arena *arena; /* for what is fixed at creation */
     const Backend *backend;
