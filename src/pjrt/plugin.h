@@ -1,0 +1,99 @@
+/* The PJRT plugin: a front that translates between jaxlib's records and the runtime. */
+#ifndef PLAIT_PJRT_PLUGIN_H
+#define PLAIT_PJRT_PLUGIN_H
+
+#include "pjrt/abi.h"
+#include "runtime/executable.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#define MEMORY_KIND "device"
+
+struct PjrtMemory {
+    const void *methods; /* always NULL: jaxlib reads this word, and then uses the table */
+    PjrtDevice *device;
+};
+
+struct PjrtDevice {
+    PjrtClient *client;
+    int id; /* the runtime's number, and the position in the client's lists */
+    const char *short_name, *name;
+};
+
+struct PjrtClient {
+    Arena *arena; /* holds this object too */
+    Client *runtime;
+    int device_count;
+    PjrtDevice **devices;
+    PjrtMemory **memories; /* one for each device */
+};
+
+/* What jaxlib asks about the arguments, or the results, of an executable. */
+typedef struct Signature {
+    Strings memory_kinds;
+    CountedList layouts;
+} Signature;
+
+struct PjrtExecutable {
+    Arena *arena; /* holds this object too */
+    atomic_int references;
+    atomic_bool is_deleted;
+    Executable *runtime;
+    PjrtDevice *device;
+    List device_assignment; /* the bytes that came in the compile options */
+    Signature arguments, results;
+
+    pthread_mutex_t lock; /* for the arena and what follows, which is made on first use */
+    char *explanation;
+    CountedList properties;
+};
+
+#define CALL(slot, function, Record) PjrtError *function(Record *record);
+#define ABSENT(slot, name)
+#include "pjrt/calls.def"
+#undef CALL
+#undef ABSENT
+
+/* The head of the chain of extensions. */
+extern const LayoutsExtension pjrt_layouts_extension;
+
+/* These never give NULL. */
+PjrtError *pjrt_error_from(const Error *error) NEVER_NULL;
+PjrtError *pjrt_fail(Status status, const char *format, ...) NEVER_NULL PRINTF_LIKE(2, 3);
+
+/* What a call returns for the runtime's verdict. */
+static inline PjrtError *pjrt_outcome(Status status, const Error *error)
+{
+    return status == OK ? NULL : pjrt_error_from(error);
+}
+
+/* For data that needs no release. */
+Loan pjrt_standing_loan(void);
+
+static inline String pjrt_string(const char *chars)
+{
+    return (String){chars, strlen(chars)};
+}
+
+static inline bool pjrt_string_is(String string, const char *chars)
+{
+    return string.length == strlen(chars) && memcmp(string.chars, chars, string.length) == 0;
+}
+
+/* Zeroes a record from `field` to the end that its caller gave, later versions' fields included. */
+static inline void pjrt_clear_from(Head *head, void *field)
+{
+    memset(field, 0, (size_t)((char *)head + head->size - (char *)field));
+}
+
+/* Plait has one layout for each rank: row-major. `rank` is at most MAX_RANK. */
+const PjrtLayout *pjrt_layout(int rank);
+
+Status pjrt_check_rank(size_t rank, Error *error);
+
+/* Accepts NULL, which asks for the default. */
+Status pjrt_check_layout(const LayoutRecord *layout, Type type, Error *error);
+
+#endif
