@@ -1,0 +1,71 @@
+# Entry points only: CMake builds, and scripts/require.sh installs what the machine lacks.
+PYTHON ?= python3
+PREFIX ?= /usr/local
+CMAKE_FLAGS ?=
+
+RELEASE := build/release
+SANITIZED := build/sanitized
+PLUGIN := libplait_pjrt.so
+REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
+C_FILES = $(shell find include src tests examples -name '*.[ch]')
+JOBS = $(shell getconf _NPROCESSORS_ONLN)
+
+.PHONY: build demo test unit-tests sanitize lint format install clean
+
+build: $(RELEASE)/build.ninja .venv/has-dev
+	@cmake --build $(RELEASE) --target plait_pjrt plait_cli
+	@ln -sf ../../$(RELEASE)/$(PLUGIN) python/plait/$(PLUGIN)
+	@ln -sf ../../$(RELEASE)/plait .venv/bin/plait
+
+demo: build
+	.venv/bin/python examples/train_transformer.py
+
+test: build unit-tests
+	ctest --test-dir $(RELEASE) --output-on-failure --parallel $(JOBS)
+	.venv/bin/python -m pytest
+
+unit-tests: build
+	@$(REQUIRE) test
+	cmake -B $(RELEASE) -DPLAIT_TESTS=ON
+	cmake --build $(RELEASE)
+
+sanitize:
+	@$(REQUIRE) build test
+	cmake -B $(SANITIZED) -G Ninja -DCMAKE_BUILD_TYPE=Debug -DPLAIT_TESTS=ON \
+	    -DPLAIT_SANITIZE=address,undefined $(CMAKE_FLAGS)
+	cmake --build $(SANITIZED)
+	ctest --test-dir $(SANITIZED) --output-on-failure --parallel $(JOBS)
+
+lint: unit-tests .venv/has-lint
+	@$(REQUIRE) lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	.venv/bin/ruff format --check
+	.venv/bin/ruff check
+	.venv/bin/mypy
+	scripts/tidy.sh $(RELEASE)
+
+format: .venv/has-lint
+	@$(REQUIRE) lint
+	@clang-format -i $(C_FILES)
+	.venv/bin/ruff check --select I --fix
+	.venv/bin/ruff format
+
+install: $(RELEASE)/build.ninja
+	cmake --build $(RELEASE)
+	cmake --install $(RELEASE) --prefix "$(PREFIX)"
+
+clean:
+	rm -rf build dist .venv python/plait/$(PLUGIN)
+
+$(RELEASE)/build.ninja:
+	@$(REQUIRE) build
+	cmake -B $(RELEASE) -G Ninja $(CMAKE_FLAGS)
+
+.venv/pyvenv.cfg:
+	@$(REQUIRE) python
+	$(PYTHON) -m venv .venv
+
+# An editable install of the Python part with one set of extras; `build` links the native part in.
+.venv/has-%: pyproject.toml .venv/pyvenv.cfg
+	.venv/bin/python -m pip install --quiet --config-settings=wheel.cmake=false -e '.[$*]'
+	@touch $@

@@ -1,0 +1,70 @@
+"""Ask the compiler what it made of a function."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax.extend import source_info_util
+
+from plait import _jax_private
+
+# Operations are credited to the innermost line of user code, which this file is not.
+source_info_util.register_exclusion(__file__)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Report:
+    """Counts from the program that really runs. Printing it lists that program's steps too."""
+
+    kernels: int
+    """Launch sites; one inside a loop counts once."""
+    distinct_kernels: int
+    reference_ops: int
+    """Operations left to the evaluator."""
+    barriers: int
+    matmul_sites: int
+    matmul_plans: int
+    collectives: int
+    layout_copies: int
+    transfers: int
+    transfers_unmerged: int
+    copies: int
+    """Sites that copy a whole buffer."""
+    peak_bytes: int
+    """Arguments, constants, temporaries, and the results that reuse no argument."""
+    argument_bytes: int
+    constant_bytes: int
+    temporary_bytes: int
+    result_bytes: int
+    aliased_bytes: int
+    """Of the results that live in donated arguments."""
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text.rstrip()
+
+
+def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
+    """Compile ``fn(*args, **kwargs)`` for Plait, without running it, and report on the result.
+
+    `fn` is a plain or jitted function; the static and donated arguments of a jitted one hold.
+    A `jax.ShapeDtypeStruct` may stand for an array. JAX's default back end does not matter.
+    """
+    jitted = fn if isinstance(fn, jax.stages.Wrapped) else jax.jit(fn)
+    args, kwargs = jax.tree.map(_leave_other_devices, (args, kwargs))
+    with jax.default_device(_jax_private.default_device()):
+        compiled = jitted.lower(*args, **kwargs).compile()
+    if not _jax_private.is_ours(compiled.runtime_executable()):
+        raise ValueError("the function is bound to the devices of another back end")
+    properties: Any = compiled.cost_analysis()
+    return Report(*(properties[field.name] for field in dataclasses.fields(Report)))
+
+
+def _leave_other_devices(value: Any) -> Any:
+    """JAX compiles for wherever the arguments are, so replace a foreign array by its type."""
+    if isinstance(value, jax.Array) and any(
+        device.platform != _jax_private.PLATFORM for device in value.devices()
+    ):
+        return jax.ShapeDtypeStruct(value.shape, value.dtype, weak_type=jax.typeof(value).weak_type)
+    return value

@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# Installs the system packages that are missing for the given groups: build, python, test, lint.
+set -euo pipefail
+
+python=${PYTHON:-python3}
+missing=()
+
+has_command() { command -v "$1"; }
+has_header() { echo "#include <$1>" | "${CC:-cc}" -E -x c -; }
+
+# need DEBIAN_PACKAGE PROBE...
+need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
+
+for group in "$@"; do
+    case $group in
+    build)
+        need build-essential has_header stdio.h
+        need cmake has_command cmake
+        need ninja-build has_command ninja
+        need libxxhash-dev has_header xxhash.h
+        need libzip-dev has_header zip.h
+        ;;
+    python) need python3-venv "$python" -c 'import ensurepip, venv' ;;
+    test) need libcmocka-dev has_header cmocka.h ;;
+    lint)
+        need clang-format has_command clang-format
+        need clang-tidy has_command clang-tidy
+        ;;
+    *)
+        echo "$0: no group named $group" >&2
+        exit 2
+        ;;
+    esac
+done
+
+if ((${#missing[@]})); then
+    as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    if ! has_command apt-get >/dev/null || ! has_command "${as_root[0]:-env}" >/dev/null; then
+        echo "Plait needs these Debian packages, or this system's equivalents: ${missing[*]}" >&2
+        echo "Installing them takes apt-get, and root or sudo. Install them and run this again." >&2
+        exit 1
+    fi
+    echo "Installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends "${missing[@]}"
+fi
+
+if [[ " $* " == *" python "* ]] && ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+    echo "JAX needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12" >&2
+    exit 1
+fi
