@@ -158,6 +158,10 @@ static Status run(Executable *executable, DeviceRun whole, size_t argument_count
     if (result_count != results * devices)
         return fail(error, ERR_INVALID, "the program gives %zu results, not %zu", results * devices,
                     result_count);
+    uintptr_t inputs = (uintptr_t)whole.arguments, outputs = (uintptr_t)whole.results;
+    if (inputs < outputs + result_count * sizeof(Buffer *) &&
+        outputs < inputs + argument_count * sizeof(Buffer *) && arguments && results)
+        return fail(error, ERR_INVALID, "the arrays of arguments and results overlap");
     DeviceRun parts[MOST_DEVICES];
     for (size_t at = 0; at < devices; at++)
         parts[at] = (DeviceRun){arguments ? whole.arguments + at * arguments : NULL,

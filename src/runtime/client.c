@@ -64,6 +64,7 @@ Status client_create(const ClientOptions *options, Client **result, Error *error
         return fail(error, ERR_NO_MEMORY, "out of memory making a client");
     client->owner = options->owner;
     client->allocator = *allocator;
+    client->process = getpid();
     client->records.allocator = &client->allocator;
     pthread_mutex_init(&client->lock, NULL);
     pthread_cond_init(&client->progress, NULL);
@@ -81,7 +82,7 @@ Status client_create(const ClientOptions *options, Client **result, Error *error
 
 void client_destroy(Client *client)
 {
-    if (!client)
+    if (!client || client_is_forked(client))
         return;
     client_cancel(client);
     for (int at = 0; at < client->executor_count; at++)

@@ -23,7 +23,7 @@ static int64_t evaluation_nanoseconds(const Step *step)
 {
     int64_t elements = 0;
     FOR_EACH (node, step->nodes) {
-        if (node->op == OP_WHILE || node->op == OP_CASE || node->op == OP_IF)
+        if (node->op == OP_WHILE || node->op == OP_CASE || node->op == OP_IF || node->op == OP_CALL)
             return UNKNOWN_NANOSECONDS;
         FOR_EACH (value, node->operands)
             elements = min_i64(elements + type_count(value->type), MAX_ELEMENTS);

@@ -11,6 +11,7 @@
 #include "runtime/stream.h"
 
 #include <stdatomic.h>
+#include <unistd.h>
 
 /* What a client keeps for one device. */
 struct Executor {
@@ -56,6 +57,7 @@ struct Client {
     CompileOptions compile_options;
     Executor *executors;
     int executor_count;
+    pid_t process; /* that has the threads */
     /* Work expected to take no longer runs on the thread that submits it. */
     int64_t short_nanoseconds;
     /* A run is cancelled once this differs from what it was when the run was queued. */
@@ -77,6 +79,12 @@ static inline void client_lock(Client *client)
 static inline void client_unlock(Client *client)
 {
     pthread_mutex_unlock(&client->lock);
+}
+
+/* True in the child of a fork, which has none of the client's threads. */
+static inline bool client_is_forked(const Client *client)
+{
+    return getpid() != client->process;
 }
 
 /* Needs no lock. */

@@ -123,7 +123,8 @@ bool stream_add(Job *job)
     stream->fresh_bytes += job->fresh_bytes;
     if (stream->head != job || !can_advance(stream))
         return false;
-    if (job->nanoseconds <= job->executor->client->short_nanoseconds)
+    const Client *client = job->executor->client;
+    if (job->nanoseconds <= client->short_nanoseconds || client_is_forked(client))
         return true;
     pthread_cond_signal(&stream->has_work);
     return false;

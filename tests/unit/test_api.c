@@ -68,6 +68,8 @@ static void a_file_runs_on_two_devices(Arena *arena)
                   PLAIT_INVALID, "takes 4 arguments, not 2");
     check_failure(plait_run(executable, arguments, 4, results, 1, NULL, done, &error), &error,
                   PLAIT_INVALID, "gives 2 results, not 1");
+    check_failure(plait_run(executable, arguments, 4, arguments + 2, 2, NULL, done, &error), &error,
+                  PLAIT_INVALID, "overlap");
     assert_fine(plait_run(executable, arguments, 4, results, 2, NULL, done, &error));
     plait_executable_destroy(executable);
     atomic_int successes = 0;
