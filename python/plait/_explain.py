@@ -5,12 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax.extend import source_info_util
 
 from plait import _jax_private
-
-# Operations are credited to the innermost line of user code, which this file is not.
-source_info_util.register_exclusion(__file__)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

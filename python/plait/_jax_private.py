@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from jax._src import config, stages, xla_bridge
+from jax._src import config, source_info_util, stages, xla_bridge
 from jax._src.interpreters import mlir
 from jaxlib import xla_client
 
@@ -46,6 +46,8 @@ _unlisted_client = functools.cache(_new_client)
 def _load() -> None:
     xla_client.load_pjrt_plugin_dynamically(PLATFORM, str(_LIBRARY))
     mlir._platforms_with_donation.append(PLATFORM)
+    # Operations are credited to the innermost line of user code, which this package is not.
+    source_info_util.register_exclusion(f"{_LIBRARY.parent}/")
     _describe_executables_without_hlo()
 
 
