@@ -133,7 +133,9 @@ static Status check_argument(const Buffer *buffer, int index, Type type, const E
                     buffer->executor->index, executor->index);
     if (buffer->is_deleted)
         return fail(error, ERR_INVALID, "argument %d has been deleted or donated", index);
-    if (!type_equal(buffer->type, type))
+    /* JAX passes an empty array for a token: all that matters is when it is ready. */
+    bool stands_for_token = type.element == ELEMENT_TOKEN && type_bytes(buffer->type) == 0;
+    if (!type_equal(buffer->type, type) && !stands_for_token)
         return fail(error, ERR_INVALID, "argument %d must be tensor<%s>, not tensor<%s>", index,
                     name_of(type).chars, name_of(buffer->type).chars);
     return OK;
