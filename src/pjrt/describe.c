@@ -71,6 +71,13 @@ PjrtError *pjrt_executable_result_memory_kinds(StringsQuery *record)
     return NULL;
 }
 
+/* Kernels belong to the device, which shares them among executables. Failing would abort jaxlib. */
+PjrtError *pjrt_executable_code_size(SizeQuery *record)
+{
+    record->answer = 0;
+    return NULL;
+}
+
 PjrtError *pjrt_executable_memory_stats(CompiledMemoryStats *record)
 {
     const Report *report = executable_report(record->executable->runtime);

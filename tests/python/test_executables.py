@@ -1,5 +1,6 @@
 """Compiled functions: what they report, how they fail, and calls from many threads."""
 
+import gzip
 import inspect
 from concurrent.futures import ThreadPoolExecutor
 
@@ -38,6 +39,17 @@ def test_a_mesh_of_one_device():
 def test_no_arguments_and_no_results():
     assert on_plait(lambda: jnp.arange(3)).tolist() == [0, 1, 2]
     assert jax.jit(lambda x: None, keep_unused=True).lower(1.0).compile()(1.0) is None
+
+
+def test_tokens_pass_in_and_out():
+    step = jax.jit(lambda token, x: (jax.lax.after_all(token), x + 1))
+    assert step(*step(jax.lax.create_token(), 1))[1] == 3
+
+
+def test_the_memory_profiler_sees_executables():
+    compiled = jax.jit(jnp.cos).lower(1.0).compile()
+    assert compiled.runtime_executable() in jax.devices()[0].client.live_executables()
+    assert b"executable" in gzip.decompress(jax.profiler.device_memory_profile())
 
 
 def test_explain_prints_the_program():
