@@ -22,7 +22,9 @@ KernelSource emit_c_kernel(Arena *arena, const Kernel *kernel, const Target *tar
 void emit_c_unit(Text *text, const KernelSource *const *kernels, int count, const Target *target);
 
 /* The flags, NULL-terminated, that gcc and clang need for such a file to be right and fast on the
- * target. Those that choose the kind of output are the caller's. */
+ * target. Those that choose the kind of output are the caller's. AVX2 includes FMA and F16C here,
+ * and AVX-512 includes VL, BW and DQ. Kernels call no library, except libm's fma where the target
+ * has no such instruction, and its sqrt likewise. */
 const char *const *emit_c_flags(const Target *target);
 
 #endif

@@ -140,7 +140,9 @@ static void read_definitions(Collector *collector, const char *text)
     for (const char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
         if (!is_word_part(*line))
             continue;
-        if (end[-1] != ';' && end[-1] != '}')
+        while (!strchr(";{}", end[-1]))
+            end = strchr(end + 1, '\n');
+        if (end[-1] == '{')
             end = strchr(strstr(end, "\n}") + 1, '\n');
         Span definition = {line, (size_t)(end + 1 - line)};
         add(collector->scratch, &collector->definitions, (Entry){defined_name(line), definition});

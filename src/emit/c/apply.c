@@ -196,8 +196,14 @@ CValue c_apply(CPrinter *p, const Instr *instr)
     Element element = instr->args[op == OP_SELECT]->element;
     ENSURE(p->base.arena, scalar_op_supported(op, element));
     CValue operands[3] = {0};
-    for (int at = 0; at < op_info(op)->operand_count; at++)
-        operands[at] = c_value(p, instr->args[at]);
+    for (int at = 0; at < op_info(op)->operand_count; at++) {
+        const Instr *operand = instr->args[at];
+        /* C would convert a mismatch without a word. */
+        ENSURE(p->base.arena,
+               (op == OP_SELECT && at == 0) ||
+                   (operand->element == element && operand->is_vector == instr->is_vector));
+        operands[at] = c_value(p, operand);
+    }
     CValue a = operands[0];
     if (op == OP_NOT && element == ELEMENT_BOOL && !instr->is_vector)
         return c_pattern(p, a.type, "!$0", &a);

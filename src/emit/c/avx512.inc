@@ -1,7 +1,15 @@
 /* Faster forms for AVX-512 F, VL, BW and DQ. A last argument of 4 keeps the rounding mode. */
 
-INLINE f32x16 fma_f32x16(f32x16 a, f32x16 b, f32x16 c) { return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4); }
-INLINE f64x8 fma_f64x8(f64x8 a, f64x8 b, f64x8 c) { return __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, 4); }
+INLINE f32x16 fma_f32x16(f32x16 a, f32x16 b, f32x16 c)
+{
+    return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4);
+}
+
+INLINE f64x8 fma_f64x8(f64x8 a, f64x8 b, f64x8 c)
+{
+    return __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, 4);
+}
+
 INLINE int any_i32x16(i32x16 mask) { return __builtin_ia32_cvtd2mask512(mask); }
 INLINE int any_i64x8(i64x8 mask) { return __builtin_ia32_cvtq2mask512(mask); }
 INLINE f32x16 round_even_f32x16(f32x16 a) { return __builtin_ia32_rndscaleps_mask(a, 8, a, -1, 4); }
@@ -67,12 +75,14 @@ INLINE f64x8 greater_f64x8(f64x8 a, f64x8 b)
 
 INLINE u32x16 load_masked_u32x16(const void *place, i32x16 mask)
 {
-    return (u32x16)__builtin_ia32_loaddqusi512_mask(place, (i32x16){0}, __builtin_ia32_cvtd2mask512(mask));
+    return (u32x16)__builtin_ia32_loaddqusi512_mask(place, (i32x16){0},
+                                                    __builtin_ia32_cvtd2mask512(mask));
 }
 
 INLINE u64x8 load_masked_u64x8(const void *place, i64x8 mask)
 {
-    return (u64x8)__builtin_ia32_loaddqudi512_mask(place, (i64x8){0}, __builtin_ia32_cvtq2mask512(mask));
+    return (u64x8)__builtin_ia32_loaddqudi512_mask(place, (i64x8){0},
+                                                   __builtin_ia32_cvtq2mask512(mask));
 }
 
 INLINE void store_masked_u32x16(void *place, i32x16 mask, u32x16 a)
@@ -93,3 +103,7 @@ INLINE void stream_f32x16(void *place, f32x16 a)
     __builtin_ia32_movntps512(place, a);
 #endif
 }
+
+INLINE f32x16 round_half_f32x16(f32x16 a) { return widen_half_u16x16(narrow_half_f32x16(a)); }
+INLINE f32x16 decode_half_u32x16(u32x16 bits) { return decode_f16c_u32x16(bits); }
+INLINE u32x16 encode_half_f32x16(f32x16 a) { return encode_f16c_f32x16(a); }

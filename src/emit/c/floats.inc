@@ -13,7 +13,10 @@ INLINE fWxN maximum_fWxN(fWxN a, fWxN b)
     return (fWxN)(((iWxN)greater_fWxN(a, b) & (iWxN)greater_fWxN(b, a)) | unordered_fWxN(a, b));
 }
 
-INLINE fWxN sign_fWxN(fWxN a) { return select_fWxN(abs_fWxN(a) > 0, flip_fWxN(splat_fWxN(1), a), a); }
+INLINE fWxN sign_fWxN(fWxN a)
+{
+    return select_fWxN(abs_fWxN(a) > 0, flip_fWxN(splat_fWxN(1), a), a);
+}
 
 INLINE fWxN floor_fWxN(fWxN a)
 {

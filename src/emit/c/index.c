@@ -48,11 +48,9 @@ static int width_for(const Index *index)
     return index->min >= INT32_MIN && index->max <= INT32_MAX ? 32 : 64;
 }
 
-/* Modulo 2^width. */
-static const char *literal(CPrinter *p, int64_t value, int width)
+static int64_t wrapped(int64_t value, int width)
 {
-    return arena_printf(p->base.arena, "%" PRIu64 "u",
-                        width == 32 ? (uint32_t)value : (uint64_t)value);
+    return width == 32 ? (int32_t)value : value;
 }
 
 static CValue vector_atom(CPrinter *p, const Index *atom)
@@ -92,13 +90,13 @@ static CValue vector_sum(CPrinter *p, const Parts *parts, int width)
     for (int t = 0; t < parts->irregular.term_count; t++) {
         IndexTerm term = parts->irregular.terms[t];
         CValue factors[] = {c_cast(p, vector_atom(p, term.atom), 'u', width),
-                            {type, literal(p, term.factor, width)}};
+                            c_printf(p, type, "(u%d)%" PRId64, width, wrapped(term.factor, width))};
         add_term(p, &sum, c_pattern(p, type, term.factor == 1 ? "$0" : "$0 * $1", factors));
     }
     if (parts->stride) {
         Text steps = {.arena = p->base.arena};
         for (int k = 0; k < type.lanes; k++)
-            text_printf(&steps, "%s%s", k ? ", " : "", literal(p, k * parts->stride, width));
+            text_printf(&steps, "%s%" PRId64, k ? ", " : "", wrapped(k * parts->stride, width));
         add_term(p, &sum, c_printf(p, type, "(%s){%s}", c_type_name(p, type), text_string(&steps)));
     }
     if (parts->uniform.term_count || parts->uniform.constant || !sum.text) {
@@ -110,6 +108,8 @@ static CValue vector_sum(CPrinter *p, const Parts *parts, int width)
 
 CValue c_vector_index(CPrinter *p, const Index *index)
 {
+    if (index->kind == INDEX_VARIABLE && index->source && c_varies_by_lane(p, index))
+        return c_cast(p, c_value(p, index->source), 'i', width_for(index));
     Parts parts = split(p, index);
     return vector_sum(p, &parts, width_for(index));
 }

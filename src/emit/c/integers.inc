@@ -4,7 +4,7 @@ INLINE tW maximum_tW(tW a, tW b) { return a > b ? a : b; }
 INLINE tW minimum_tW(tW a, tW b) { return a < b ? a : b; }
 INLINE tWxN maximum_tWxN(tWxN a, tWxN b) { return select_tWxN(a > b, a, b); }
 INLINE tWxN minimum_tWxN(tWxN a, tWxN b) { return select_tWxN(a < b, a, b); }
-INLINE iW abs_iW(iW a) { return a < 0 ? (iW)-(uW)a : a; }
+INLINE iW abs_iW(iW a) { return a < 0 ? (iW) - (uW)a : a; }
 INLINE iWxN abs_iWxN(iWxN a) { return (iWxN)((uWxN)(a ^ (a < 0)) - (uWxN)(a < 0)); }
 INLINE iW sign_iW(iW a) { return (a > 0) - (a < 0); }
 INLINE iWxN sign_iWxN(iWxN a) { return (a < 0) - (a > 0); }
@@ -12,16 +12,33 @@ INLINE iWxN sign_iWxN(iWxN a) { return (a < 0) - (a > 0); }
 INLINE uW shift_left_uW(uW a, uW by) { return by < WIDTH ? a << by : 0; }
 INLINE uW shift_right_uW(uW a, uW by) { return by < WIDTH ? a >> by : 0; }
 INLINE iW shift_right_iW(iW a, iW by) { return a >> ((uW)by < WIDTH ? by : WIDTH - 1); }
-INLINE uWxN shift_left_uWxN(uWxN a, uWxN by) { return a << (by & (WIDTH - 1)) & (uWxN)(by < WIDTH); }
-INLINE uWxN shift_right_uWxN(uWxN a, uWxN by) { return a >> (by & (WIDTH - 1)) & (uWxN)(by < WIDTH); }
-INLINE iWxN shift_right_iWxN(iWxN a, iWxN by) { return a >> ((by | ((uWxN)by >= WIDTH)) & (WIDTH - 1)); }
+
+INLINE uWxN shift_left_uWxN(uWxN a, uWxN by)
+{
+    return a << (by & (WIDTH - 1)) & (uWxN)(by < WIDTH);
+}
+
+INLINE uWxN shift_right_uWxN(uWxN a, uWxN by)
+{
+    return a >> (by & (WIDTH - 1)) & (uWxN)(by < WIDTH);
+}
+
+INLINE iWxN shift_right_iWxN(iWxN a, iWxN by)
+{
+    return a >> ((by | ((uWxN)by >= WIDTH)) & (WIDTH - 1));
+}
 
 /* One in place of a divisor that would trap. These fold away for a constant, which the C compiler
  * can then multiply by the reciprocal of. */
 INLINE uW divisor_uW(uW a, uW b) { return b | (b == 0); }
 INLINE iW divisor_iW(iW a, iW b) { return b == 0 || (b == -1 && (uW)a == sign_bit_uW) ? 1 : b; }
 INLINE uWxN divisor_uWxN(uWxN a, uWxN b) { return b - (uWxN)(b == 0); }
-INLINE iWxN divisor_iWxN(iWxN a, iWxN b) { return b - (b == 0) + (2 & (b == -1) & ((uWxN)a == sign_bit_uW)); }
+
+INLINE iWxN divisor_iWxN(iWxN a, iWxN b)
+{
+    return b - (b == 0) + (2 & (b == -1) & ((uWxN)a == sign_bit_uW));
+}
+
 INLINE tW divide_tW(tW a, tW b) { return a / divisor_tW(a, b) | -(tW)(b == 0); }
 INLINE tW remainder_tW(tW a, tW b) { return b == 0 ? a : a % divisor_tW(a, b); }
 INLINE tWxN divide_tWxN(tWxN a, tWxN b) { return a / divisor_tWxN(a, b) | (tWxN)(b == 0); }

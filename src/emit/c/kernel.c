@@ -111,8 +111,10 @@ static const char prelude[] =
     "#define KERNEL __attribute__((visibility(\"default\"))) void\n"
     "#ifdef __clang__\n"
     "#define SHUFFLE(lanes, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)\n"
+    "#define WIDEN(type, a, ...) __builtin_convertvector(a, type)\n"
     "#else\n"
     "#define SHUFFLE(lanes, a, b, ...) __builtin_shuffle(a, b, (lanes){__VA_ARGS__})\n"
+    "#define WIDEN(type, a, ...) (type){__VA_ARGS__}\n"
     "#endif\n\n";
 
 KernelSource emit_c_kernel(Arena *arena, const Kernel *kernel, const Target *target)

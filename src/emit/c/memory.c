@@ -97,6 +97,7 @@ static CValue load_stored(CPrinter *p, const Instr *load, CType stored)
 
 CValue c_load(CPrinter *p, const Instr *load)
 {
+    ENSURE(p->base.arena, load->element == load->buffer->element);
     CValue stored = load_stored(p, load, stored_type(p, load->element, load->is_vector));
     if (load->mask && !load->mask->is_vector)
         stored = c_pattern(p, stored.type, "$0 ? (tWxN)$1 : (tWxN){0}",

@@ -15,17 +15,22 @@ INLINE fWxN round_narrow_fWxN(fWxN a, int fraction, fW least_normal, fW largest,
 {
     fWxN size = lesser_fWxN(splat_fWxN(2 * largest), abs_fWxN(a));
     fWxN binade = keep_fWxN((iWxN)splat_fWxN(infinity_fW), size);
-    fWxN rounder = greater_fWxN(binade, splat_fWxN(least_normal)) * (two_to_fraction_bits_fW / (1 << fraction));
+    fWxN rounder = greater_fWxN(binade, splat_fWxN(least_normal)) *
+                   (two_to_fraction_bits_fW / (1 << fraction));
     size = (size + rounder) - rounder;
     return flip_fWxN(select_fWxN(size > largest, splat_fWxN(overflow), size), a);
 }
 
-INLINE f32xN round_half_f32xN(f32xN a) { return round_narrow_f32xN(a, 10, 0x1p-14f, 65504, infinity_f32); }
+INLINE f32xN round_half_f32xN(f32xN a)
+{
+    return round_narrow_f32xN(a, 10, 0x1p-14f, 65504, infinity_f32);
+}
 
 INLINE f32xN round_bfloat_f32xN(f32xN a)
 {
     u32xN bits = (u32xN)a;
-    return (f32xN)(select_u32xN(a == a, bits + 0x7fff + (bits >> 16 & 1), bits | 0x400000) & 0xffff0000);
+    return (f32xN)(select_u32xN(a == a, bits + 0x7fff + (bits >> 16 & 1), bits | 0x400000) &
+                   0xffff0000);
 }
 
 /* For formats whose one zero and one NaN have no sign. */
@@ -36,16 +41,20 @@ INLINE f32xN decode_u32xN(u32xN bits, int width, int fraction, int bias, int lar
 {
     i32xN size = (i32xN)bits & ((1 << (width - 1)) - 1), moved = size << (23 - fraction);
     f32xN normal = (f32xN)((moved + ((127 - bias) << 23)) | ((size > largest) & 0x7f800000));
-    f32xN tiny = __builtin_convertvector(size, f32xN) * float_of_u32((u32)(128 - bias - fraction) << 23);
-    return flip_f32xN(select_f32xN(size < 1 << fraction, tiny, normal), (f32xN)(bits << (32 - width)));
+    f32xN tiny =
+        __builtin_convertvector(size, f32xN) * float_of_u32((u32)(128 - bias - fraction) << 23);
+    return flip_f32xN(select_f32xN(size < 1 << fraction, tiny, normal),
+                      (f32xN)(bits << (32 - width)));
 }
 
 /* `nan_bits` are set in every NaN. */
 INLINE u32xN encode_f32xN(f32xN a, int width, int fraction, int bias, int nan_bits)
 {
-    f32xN size = abs_f32xN(a), rounder = splat_f32xN(float_of_u32((u32)(151 - bias - fraction) << 23));
+    f32xN size = abs_f32xN(a),
+          rounder = splat_f32xN(float_of_u32((u32)(151 - bias - fraction) << 23));
     i32xN moved = (i32xN)size >> (23 - fraction), normal = moved - ((127 - bias) << fraction);
-    i32xN bits = select_i32xN(normal < 1 << fraction, (i32xN)(size + rounder) - (i32xN)rounder, normal);
+    i32xN bits =
+        select_i32xN(normal < 1 << fraction, (i32xN)(size + rounder) - (i32xN)rounder, normal);
     bits = select_i32xN(size < infinity_f32, bits, (moved & ((1 << (width - 1)) - 1)) | nan_bits);
     return (u32xN)bits | (u32xN)a >> 31 << (width - 1);
 }
@@ -56,7 +65,8 @@ INLINE u32xN encode_half_f32xN(f32xN a) { return encode_f32xN(a, 16, 10, 15, 0);
 /* In these formats, the pattern of negative zero is the NaN. */
 INLINE f32xN decode_fnuz_u32xN(u32xN bits, int fraction, int bias)
 {
-    return select_f32xN(bits == 0x80, splat_f32xN(nan_f32), decode_u32xN(bits, 8, fraction, bias, 0x7f));
+    return select_f32xN(bits == 0x80, splat_f32xN(nan_f32),
+                        decode_u32xN(bits, 8, fraction, bias, 0x7f));
 }
 
 INLINE u32xN encode_fnuz_f32xN(f32xN a, int fraction, int bias)

@@ -20,3 +20,17 @@ INLINE void stream_f32x4(void *place, f32x4 a)
     __builtin_ia32_movntps(place, a);
 #endif
 }
+
+/* SSE2 widens by interleaving with zeros. */
+INLINE u32x4 u32_from_u16x4(u16x4 a)
+{
+    return (u32x4)SHUFFLE(u16x8, (u16x8)((u64x2){(u64)a}), (u16x8){0}, 0, 8, 1, 9, 2, 10, 3, 11);
+}
+
+INLINE u32x4 u32_from_u8x4(u8x4 a)
+{
+    u8x16 bytes = (u8x16)(u32x4){(u32)a};
+    bytes =
+        SHUFFLE(u8x16, bytes, (u8x16){0}, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    return (u32x4)SHUFFLE(u16x8, (u16x8)bytes, (u16x8){0}, 0, 8, 1, 9, 2, 10, 3, 11);
+}

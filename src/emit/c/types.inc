@@ -12,17 +12,23 @@ typedef tW tWxN __attribute__((vector_size(sizeof(tW) * LANES)));
 
 /* Scratch memory is reused for other types, and a vector may start at any element. */
 typedef tW tW_memory __attribute__((may_alias));
-typedef tW tWxN_memory __attribute__((vector_size(sizeof(tW) * LANES), aligned(sizeof(tW)), may_alias));
+typedef tW tWxN_memory
+    __attribute__((vector_size(sizeof(tW) * LANES), aligned(sizeof(tW)), may_alias));
 
 INLINE tWxN splat_tWxN(tW a) { return (tWxN){EACH(a)}; }
-INLINE tWxN select_tWxN(iWxN mask, tWxN a, tWxN b) { return (tWxN)select_fWxN(mask, (fWxN)a, (fWxN)b); }
-INLINE uW bits_of_fW(fW a) { return (union { fW real; uW bits; }){a}.bits; }
-INLINE fW float_of_uW(uW a) { return (union { uW bits; fW real; }){a}.real; }
 
-/* gcc 12 widens in one instruction only when the lanes are spelled out. */
-INLINE f64xN f64_from_tWxN(tWxN a) { return (f64xN){EACH((f64)a[K])}; }
-INLINE i64xN i64_from_tWxN(tWxN a) { return (i64xN){EACH(a[K])}; }
-INLINE u32xN u32_from_uWxN(uWxN a) { return (u32xN){EACH(a[K])}; }
+INLINE tWxN select_tWxN(iWxN mask, tWxN a, tWxN b)
+{
+    return (tWxN)select_fWxN(mask, (fWxN)a, (fWxN)b);
+}
+
+INLINE uW bits_of_fW(fW a) { return *(uW_memory *)&a; }
+INLINE fW float_of_uW(uW a) { return *(fW_memory *)&a; }
+
+/* gcc 12 widens in one instruction only if the lanes are spelled out; clang, if they are not. */
+INLINE f64xN f64_from_tWxN(tWxN a) { return WIDEN(f64xN, a, EACH((f64)a[K])); }
+INLINE i64xN i64_from_tWxN(tWxN a) { return WIDEN(i64xN, a, EACH(a[K])); }
+INLINE u32xN u32_from_uWxN(uWxN a) { return WIDEN(u32xN, a, EACH(a[K])); }
 INLINE u32xN u32_from_u64xN(u64xN a) { return __builtin_convertvector(a, u32xN); }
 INLINE u16xN u16_from_u32xN(u32xN a) { return __builtin_convertvector(a, u16xN); }
 INLINE u8xN u8_from_u32xN(u32xN a) { return __builtin_convertvector(u16_from_u32xN(a), u8xN); }
