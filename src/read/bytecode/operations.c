@@ -48,6 +48,7 @@ typedef struct Meaning {
 /* One operation as stored, up to its regions. */
 typedef struct Header {
     const Meaning *meaning;
+    const Function *function; /* if it is one */
     Location location;
     Attrs annotations;
     Cursor properties;
@@ -154,6 +155,11 @@ static void refuse_operation(Builder *builder, const Header *header, const char 
 {
     enum { MOST_TYPES_SHOWN = 4 };
     const Meaning *meaning = header->meaning;
+    if (header->function) {
+        refuse(builder->decoder, ERR_UNSUPPORTED, header->location, "function @%.200s: %s",
+               header->function->name, problem);
+        return;
+    }
     Text types = {.arena = builder->decoder->scratch};
     for (int at = 0; at < header->operands.count && at < MOST_TYPES_SHOWN; at++) {
         text_add(&types, at ? ", " : "");
@@ -248,11 +254,9 @@ static void take_function(Builder *builder, Cursor *cursor, Header *header)
     Function *function = module_add_function(builder->module, name, header->location);
     function->is_public =
         !visibility.string.length || strcmp(visibility.string.chars, "public") == 0;
-    Meaning named = {.name = arena_printf(builder->decoder->scratch, "func.func @%.200s", name)};
-    header->meaning = &named;
+    header->function = function;
     Region *body = function->body;
     take_regions(builder, cursor, header, &body);
-    header->meaning = NULL;
     function->parameter_attrs =
         attrs_of_each(builder, stored, parameter_attrs, body->parameters.count);
     function->result_attrs = attrs_of_each(builder, stored, result_attrs, body->results.count);
@@ -315,7 +319,8 @@ static void take_region(Builder *builder, Cursor *cursor, const Header *owner, R
 {
     uint64_t block_count = take_varint(cursor);
     if (block_count != 1 && !failed(builder->decoder))
-        refuse_operation(builder, owner, "only regions of exactly one block are supported");
+        refuse_operation(builder, owner,
+                         block_count ? "it has a region of several blocks" : "it has no body");
     int outer_count = builder->slots.count, outer_next = builder->next_slot;
     for (int left = take_count(cursor); left > 0; left--)
         vec_push(builder->decoder->scratch, &builder->slots, NULL);
