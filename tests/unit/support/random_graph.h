@@ -1,0 +1,59 @@
+/* Random StableHLO programs whose results are known to within a proven tolerance. */
+#ifndef PLAIT_TESTS_RANDOM_GRAPH_H
+#define PLAIT_TESTS_RANDOM_GRAPH_H
+
+#include "base/vec.h"
+#include "ir/type.h"
+
+/* What holds for every element of a tensor, however it is computed. */
+typedef struct Facts {
+    double bound; /* on its magnitude; infinite for an integer that may have wrapped */
+    double error; /* the most by which two correct engines can differ */
+    double grain; /* when `error` is 0: a power of two that divides it */
+} Facts;
+
+typedef struct Statement Statement;
+
+typedef struct Tensor {
+    int id; /* its name is %v<id> */
+    Type type;
+    Facts facts;
+    Statement *statement; /* NULL for an argument or a region's parameter */
+    bool is_argument, is_donated;
+    bool is_public;    /* its users rely on nothing but `facts` */
+    int64_t low, high; /* of an argument that holds indices; otherwise equal */
+} Tensor;
+
+typedef VEC(Tensor *) Tensors;
+
+struct Statement {
+    const char *text;
+    Tensors results;
+    bool is_cut; /* left out, with arguments in place of its results */
+};
+
+typedef VEC(Statement *) Statements;
+
+typedef struct RandomGraph {
+    Arena *arena;
+    uint64_t seed;
+    Tensors tensors; /* by id */
+    Statements statements;
+    VEC(const char *) functions; /* @f<index>; each calls only earlier ones */
+    Tensors outputs;
+} RandomGraph;
+
+/* The part of a graph that its outputs need. */
+typedef struct RandomProgram {
+    const char *text;
+    Tensors arguments;
+    Statements statements;
+} RandomProgram;
+
+RandomGraph *random_graph(Arena *arena, uint64_t seed);
+RandomProgram random_program(const RandomGraph *graph);
+
+/* Contents for an argument; they depend only on the graph's seed and the tensor. */
+void *random_contents(Arena *arena, const RandomGraph *graph, const Tensor *tensor);
+
+#endif
