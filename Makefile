@@ -10,7 +10,8 @@ REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
 C_FILES = $(shell find include src tests examples -name '*.[ch]')
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build demo test unit-tests sanitize lint format install clean
+.PHONY: build demo test test-programs sanitize lint format install clean
+.NOTPARALLEL:
 
 build: $(RELEASE)/build.ninja .venv/has-dev
 	@cmake --build $(RELEASE) --target plait_pjrt plait_cli
@@ -20,11 +21,11 @@ build: $(RELEASE)/build.ninja .venv/has-dev
 demo: build
 	.venv/bin/python examples/train_transformer.py
 
-test: build unit-tests
+test: build test-programs
 	ctest --test-dir $(RELEASE) --output-on-failure --parallel $(JOBS)
 	.venv/bin/python -m pytest
 
-unit-tests: build
+test-programs: build
 	@$(REQUIRE) test
 	cmake -B $(RELEASE) -DPLAIT_TESTS=ON
 	cmake --build $(RELEASE)
@@ -36,7 +37,7 @@ sanitize:
 	cmake --build $(SANITIZED)
 	ctest --test-dir $(SANITIZED) --output-on-failure --parallel $(JOBS)
 
-lint: unit-tests .venv/has-lint
+lint: test-programs .venv/has-lint
 	@$(REQUIRE) lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	.venv/bin/ruff format --check
@@ -57,7 +58,7 @@ install: $(RELEASE)/build.ninja
 clean:
 	rm -rf build dist .venv python/plait/$(PLUGIN)
 
-$(RELEASE)/build.ninja:
+$(RELEASE)/build.ninja: scripts/require.sh
 	@$(REQUIRE) build
 	cmake -B $(RELEASE) -G Ninja $(CMAKE_FLAGS)
 

@@ -50,6 +50,7 @@ struct PjrtExecutable {
     CountedList properties;
 };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `Record` is a type. */
 #define CALL(slot, function, Record) PjrtError *function(Record *record);
 #define ABSENT(slot, name)
 #include "pjrt/calls.def"
