@@ -25,7 +25,7 @@ typedef struct ClientOptions {
 } ClientOptions;
 
 /* `options` may be NULL. */
-Status client_create(const ClientOptions *options, Client **client, Error *error);
+Status client_create(const ClientOptions *options, Client **result, Error *error);
 
 /* Cancels the work that is left and waits for it. Accepts NULL. Not for an event's callback. */
 void client_destroy(Client *client);

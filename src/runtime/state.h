@@ -106,7 +106,7 @@ void event_finish(Event *event, const Error *failure);
 
 /* A handle with a reference of its own to `storage` and to `ready`. */
 Status buffer_create(Executor *executor, Type type, PoolBlock *storage, Event *ready,
-                     Buffer **buffer, Error *error);
+                     Buffer **result, Error *error);
 void buffer_mark_deleted(Buffer *buffer);
 void buffer_free(Buffer *buffer);
 

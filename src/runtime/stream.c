@@ -56,14 +56,14 @@ void job_discard(Job *job)
     free_job(job);
 }
 
-static bool can_advance(const Stream *stream)
+/* The job at the head, if it can start. */
+static Job *startable(const Stream *stream)
 {
-    if (!stream->head || stream->is_running)
-        return false;
-    for (int at = 0; at < stream->head->awaited_count; at++)
-        if (!event_is_ready(stream->head->awaited[at]))
-            return false;
-    return true;
+    Job *job = stream->is_running ? NULL : stream->head;
+    for (int at = 0; job && at < job->awaited_count; at++)
+        if (!event_is_ready(job->awaited[at]))
+            return NULL;
+    return job;
 }
 
 static Status perform(Job *job, Error *error)
@@ -87,9 +87,9 @@ bool stream_advance(Executor *executor)
 {
     Client *client = executor->client;
     Stream *stream = &executor->stream;
-    if (!can_advance(stream))
+    Job *job = startable(stream);
+    if (!job)
         return false;
-    Job *job = stream->head;
     stream->is_running = true;
     client_unlock(client);
     Error error;
@@ -121,7 +121,7 @@ bool stream_add(Job *job)
     stream->tail = job;
     stream->length++;
     stream->fresh_bytes += job->fresh_bytes;
-    if (stream->head != job || !can_advance(stream))
+    if (startable(stream) != job)
         return false;
     const Client *client = job->executor->client;
     if (job->nanoseconds <= client->short_nanoseconds || client_is_forked(client))

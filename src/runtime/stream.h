@@ -51,7 +51,7 @@ void stream_stop(Executor *executor);
 
 /* Makes a job with room to hold `most_held` blocks and to await as many events. */
 Status job_create(Executor *executor, const JobKind *kind, size_t details_size, int most_held,
-                  Job **job, Error *error);
+                  Job **result, Error *error);
 
 /* Takes over a reference to `storage`. */
 void job_hold(Job *job, PoolBlock *storage);

@@ -10,7 +10,8 @@
 typedef struct ThreadPool ThreadPool;
 
 /* `threads` counts the caller, so 1 starts none. */
-Status thread_pool_create(const Allocator *allocator, int threads, ThreadPool **pool, Error *error);
+Status thread_pool_create(const Allocator *allocator, int threads, ThreadPool **result,
+                          Error *error);
 
 /* Accepts NULL. */
 void thread_pool_destroy(ThreadPool *pool);
