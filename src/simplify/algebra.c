@@ -23,6 +23,16 @@ static bool is_integer(const Value *value, int64_t number)
     return load_integer(element, splat_element(value)) == load_integer(element, &wrapped);
 }
 
+/* A sum is -0 only if all of its terms are. */
+static bool is_sum_with_zero(const Value *value)
+{
+    const Node *node = value->node;
+    if (defined_by(value, OP_ADD))
+        return is_float(node_operand(node, 1), 0.0);
+    return defined_by(value, OP_REDUCE) && is_plain_sum(node) &&
+           is_float(node_operand(node, 1), 0.0);
+}
+
 /* Whether `x op y` is x for every x. */
 static bool is_neutral(Op op, const Value *y)
 {
@@ -94,7 +104,7 @@ static Value *with_itself(Builder *b, Op op, Value *x)
 /* Tried with the operands either way round if the operation commutes. */
 static Value *simplify_binary(Builder *b, Op op, Value *x, Value *y)
 {
-    if (is_neutral(op, y))
+    if (is_neutral(op, y) || (op == OP_ADD && is_float(y, 0.0) && is_sum_with_zero(x)))
         return x;
     if (absorbs(op, y))
         return y;

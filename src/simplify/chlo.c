@@ -85,7 +85,7 @@ static Value *build_cosh(Builder *b, Value *x)
 static Value *build_next_after(Builder *b, Value *x, Value *target)
 {
     Element element = x->type.element, pattern = unsigned_of_width(element_bits(element));
-    if (element != ELEMENT_F64 && float_format(element).specials != SPECIALS_IEEE)
+    if (float_format(element).specials != SPECIALS_IEEE)
         return NULL;
     Value *bits = build_bitcast(b, x, pattern), *one = build_integer(b, bits->type, 1);
     Value *rises = build_compare(b, DIRECTION_GT, target, x);

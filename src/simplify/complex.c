@@ -192,11 +192,7 @@ static Value *dot(Builder *b, const Node *node, Parts x, Parts y)
 
 static Value *sum(Builder *b, const Node *node)
 {
-    const Region *reducer = node->regions.items[0];
-    const Node *step = defined_by(reducer->results.items[0], OP_ADD);
-    if (node->results.count != 1 || !step ||
-        node_operand(step, 0) != reducer->parameters.items[0] ||
-        node_operand(step, 1) != reducer->parameters.items[1])
+    if (!is_plain_sum(node))
         return NULL;
     Element element = element_part(only_result(node)->type.element);
     Parts terms = converted(b, parts_of(b, node_operand(node, 0)), element);

@@ -25,8 +25,8 @@ static Value *narrow(Builder *b, const Node *node)
 Value *simplify_elementwise(Rewriter *r, Node *node)
 {
     Value *result = simplify_algebra(r, node);
-    /* The parts of a complex value keep their own broadcasts. */
-    if (!result && node->op != OP_COMPLEX)
+    /* Views of a complex value are taken of its parts, so these three must not take views of it. */
+    if (!result && node->op != OP_COMPLEX && node->op != OP_REAL && node->op != OP_IMAG)
         result = narrow(&r->builder, node);
     return result ? result : expand_chlo(r, node);
 }

@@ -22,6 +22,7 @@ typedef struct Inliner {
 typedef struct Frame {
     const Region *region;
     const Node *call;
+    Location location; /* for nodes that have none */
     int next;
 } Frame;
 
@@ -222,7 +223,7 @@ static void copy_node(Inliner *in, Builder *b, const Node *source)
 static void copy_nodes(Inliner *in, Builder *b, const Region *region)
 {
     Frames frames = {0};
-    vec_push(in->scratch, &frames, (Frame){.region = region});
+    vec_push(in->scratch, &frames, (Frame){.region = region, .location = b->location});
     while (frames.count) {
         Frame *frame = &vec_last(frames);
         if (frame->next == frame->region->nodes.count) {
@@ -233,11 +234,10 @@ static void copy_nodes(Inliner *in, Builder *b, const Region *region)
         }
         const Node *node = frame->region->nodes.items[frame->next++];
         const Region *body = callee_body(in, node);
-        if (node->location.file)
-            b->location = node->location;
+        b->location = node->location.file ? node->location : frame->location;
         if (body) {
             bind(in, body->parameters, leaves_of(in, in->scratch, node->operands));
-            vec_push(in->scratch, &frames, (Frame){body, node, 0});
+            vec_push(in->scratch, &frames, (Frame){body, node, b->location, 0});
         } else if (node->op == OP_TUPLE) {
             bind(in, node->results, leaves_of(in, in->scratch, node->operands));
         } else if (node->op == OP_GET_TUPLE_ELEMENT) {

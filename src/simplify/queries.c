@@ -76,6 +76,15 @@ Value *keep_axes(Builder *b, Value *value, AxisSet kept)
     return build_reshape(b, value, shape);
 }
 
+bool is_plain_sum(const Node *reduce)
+{
+    const Region *reducer = reduce->regions.items[0];
+    const Node *step = defined_by(reducer->results.items[0], OP_ADD);
+    return reduce->results.count == 1 && step &&
+           node_operand(step, 0) == reducer->parameters.items[0] &&
+           node_operand(step, 1) == reducer->parameters.items[1];
+}
+
 bool is_empty(Type type)
 {
     return type_count(type) == 0;

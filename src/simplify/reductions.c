@@ -114,8 +114,10 @@ Value *simplify_dot(Rewriter *r, Node *node)
     if (!lhs.contracting.count && converts_exactly(lhs.value->type.element, type.element) &&
         converts_exactly(rhs.value->type.element, type.element)) {
         Value *left = spread_factor(b, &lhs, type, lhs.batch.count);
-        return build_binary(b, OP_MULTIPLY, left,
-                            spread_factor(b, &rhs, type, lhs.value->type.rank));
+        Value *right = spread_factor(b, &rhs, type, lhs.value->type.rank);
+        /* The sum starts from 0, so it is never -0. */
+        return build_binary(b, OP_ADD, build_binary(b, OP_MULTIPLY, left, right),
+                            build_number(b, type, 0));
     }
     int changes = drop_unit_axes(b, &lhs);
     changes += drop_unit_axes(b, &rhs);
@@ -126,8 +128,9 @@ Value *simplify_dot(Rewriter *r, Node *node)
     return build_reshape(b, dot, type_dims(type));
 }
 
-/* The transpose of a product is the product with its factors swapped. Use counts describe the
- * source alone, so this leaves transposes that other rules build to the next round. */
+/* Swapping the factors of a product may leave its transpose nothing to do, or at least keep the
+ * innermost axis in place. Use counts describe the source alone, so transposes that other rules
+ * build wait for the next round. */
 Value *swap_transposed_dot(Rewriter *r, Node *transpose)
 {
     Value *product = node_operand(transpose, 0);
@@ -136,15 +139,19 @@ Value *swap_transposed_dot(Rewriter *r, Node *transpose)
     if (!dot || r->rule_depth != 1 || facts.uses != 1 || facts.depth != r->scope->depth)
         return NULL;
     DotSide lhs = dot_side(dot, 0), rhs = dot_side(dot, 1);
-    int batch = lhs.batch.count, left = dot_free_axes(&lhs).count;
-    int free_count = product->type.rank - batch;
+    int batch = lhs.batch.count, left = dot_free_axes(&lhs).count,
+        right = dot_free_axes(&rhs).count;
     Dims permutation = node_dims(transpose, KEY_PERMUTATION);
+    if (!left || !right || vec_last(permutation) != batch + left - 1)
+        return NULL;
     FOR_EACH (axis, permutation)
-        if (axis != (axis_at < batch ? axis_at : batch + (axis_at - batch + left) % free_count))
-            return NULL;
+        if (axis >= batch)
+            permutation.items[axis_at] += axis < batch + left ? right : -left;
     Dims given = node_dims(dot, KEY_PRECISION_CONFIG), precision = {0};
     while (given.count)
         dims_push(&precision, given.items[--given.count]);
     r->builder.location = dot->location;
-    return build_dot(&r->builder, &rhs, &lhs, product->type.element, dims_ints(&precision));
+    product = build_dot(&r->builder, &rhs, &lhs, product->type.element, dims_ints(&precision));
+    r->builder.location = transpose->location;
+    return build_transpose(&r->builder, product, permutation);
 }

@@ -60,6 +60,7 @@ static Values rewrite_by_family(Rewriter *r, Node *node)
     case OP_REDUCE: return simplify_reduce(r, node);
     case OP_REDUCE_WINDOW: return expand_reduce_window(r, node);
     case OP_SCATTER: return simplify_scatter(r, node);
+    case OP_RNG_BIT_GENERATOR: return expand_random_bits(r, node);
     case OP_BATCH_NORM_TRAINING:
     case OP_BATCH_NORM_INFERENCE:
     case OP_BATCH_NORM_GRAD: return expand_batch_norm(r, node);

@@ -75,6 +75,7 @@ Value *expand_convolution(Rewriter *r, Node *node);
 Values expand_reduce_window(Rewriter *r, Node *node);
 Value *expand_select_and_scatter(Rewriter *r, Node *node);
 Values expand_batch_norm(Rewriter *r, Node *node);
+Values expand_random_bits(Rewriter *r, Node *node);
 Value *expand_map(Rewriter *r, Node *node);
 Value *expand_bitcast(Rewriter *r, Node *node);
 Value *expand_chlo(Rewriter *r, Node *node);
@@ -105,6 +106,7 @@ bool is_identity(Dims permutation);
 /* `value` with only the axes of `kept`, taken at index 0 of the others. */
 Value *keep_axes(Builder *b, Value *value, AxisSet kept);
 
+bool is_plain_sum(const Node *reduce);
 bool is_empty(Type type);
 bool converts_exactly(Element from, Element to);
 
