@@ -189,7 +189,9 @@ Value *simplify_algebra(Rewriter *r, Node *node)
     }
     if (node->operands.count != 2)
         return node->operands.count == 1 ? simplify_unary(b, node->op, x) : NULL;
-    Value *y = node_operand(node, 1), *result = simplify_binary(b, node->op, x, y);
+    Value *y = node_operand(node, 1);
+    ENSURE(r->scratch, x && y);
+    Value *result = simplify_binary(b, node->op, x, y);
     return result || !op_has(node->op, TRAIT_COMMUTES) ? result
                                                        : simplify_binary(b, node->op, y, x);
 }

@@ -65,14 +65,15 @@ Values expand_batch_norm(Rewriter *r, Node *node)
     Features features = {b, shape_of(node_operand(node, 0)), (int)node_int(node, KEY_FEATURE_INDEX),
                          epsilon ? epsilon->real : 0};
     Element working = only_result(node)->type.element == ELEMENT_F64 ? ELEMENT_F64 : ELEMENT_F32;
-    Values operands = {0}, rounded = {0};
+    Value **operands = NEW_ARRAY(r->scratch, Value *, node->operands.count);
+    Values rounded = {0};
     FOR_EACH (operand, node->operands)
-        vec_push(r->scratch, &operands, build_convert(b, operand, working));
+        operands[operand_at] = build_convert(b, operand, working);
     Value **results = NEW_ARRAY(r->scratch, Value *, 3);
     if (node->op == OP_BATCH_NORM_GRAD)
-        differentiate(&features, operands.items, results);
+        differentiate(&features, operands, results);
     else
-        normalize(&features, operands.items, node->op == OP_BATCH_NORM_TRAINING, results);
+        normalize(&features, operands, node->op == OP_BATCH_NORM_TRAINING, results);
     FOR_EACH (result, node->results)
         vec_push(r->scratch, &rounded, build_convert(b, results[result_at], result->type.element));
     return rounded;

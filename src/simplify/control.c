@@ -64,10 +64,10 @@ bool region_is_elementwise(const Region *region)
 /* Scalars that the region captures are the same for every element. */
 static Values lifted(Rewriter *r, const PointerMap *tensors, Values scalars, Dims shape)
 {
-    Values values = {0};
+    Values values = {NEW_ARRAY(r->scratch, Value *, scalars.count), scalars.count, scalars.count};
     FOR_EACH (scalar, scalars) {
         Value *tensor = map_get(tensors, scalar);
-        vec_push(r->scratch, &values, tensor ? tensor : build_fill(&r->builder, scalar, shape));
+        values.items[scalar_at] = tensor ? tensor : build_fill(&r->builder, scalar, shape);
     }
     return values;
 }

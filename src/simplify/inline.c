@@ -191,6 +191,7 @@ static Region *copy_region(Inliner *in, const Region *source, Location location)
 
 static void turn_if_into_case(Builder *b, Node *node)
 {
+    ENSURE(b->module->arena, node->operands.count == 1 && node->regions.count == 2);
     Region *on_true = node->regions.items[0];
     node->op = OP_CASE;
     node->operands.items[0] = build_convert(b, node_operand(node, 0), ELEMENT_I32);

@@ -12,7 +12,8 @@ typedef struct SimplifyOptions {
 
 /* Rewrites a verified module into one function, `main`, in the core operations that later stages
  * handle. Runs under the guard of the module's arena.
- * Leaves: no call, composite, tuple, `if`, dead node or repeated computation. */
+ * Leaves: no call, composite, `if`, dead node or repeated computation; tuples only where main's
+ * signature or a foreign operation has them; other functions only if a custom call names any. */
 Status simplify_module(Module *module, const SimplifyOptions *options, Error *error);
 
 /* Turns a sum of a product that has no other use into plait.fma. It runs last and before fusion, so

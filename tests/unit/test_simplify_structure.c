@@ -8,6 +8,7 @@
 
 #define UNARY "(%x: <4xf32>) -> <4xf32>"
 #define BINARY "(%x: <4xf32>, %y: <4xf32>) -> <4xf32>"
+#define PAIR "tuple<tensor<4xf32>, <4xf32>>"
 #define RETURN_R " return %r : <4xf32>"
 
 /* A loop of three trips over %i and two carries of type T, %a and %b. */
@@ -97,23 +98,21 @@ static void a_loop_with_an_effect_survives_unused(Arena *arena)
 
 static void loops_carry_only_what_changes_and_is_needed(Arena *arena)
 {
-    static const SimplifyCase cases[] =
-        {
-            {BINARY,
-             LOOP(
-                 "<4xf32>", "%x", "%y",
-                 "%e = $abs %b : <4xf32> %s = $add %a, %e : <4xf32> $return %next, %s, %b") "return"
-                                                                                            " %w#1 "
-                                                                                            ": "
-                                                                                            "<4xf32"
-                                                                                            ">",
-             .outline = "abs while{compare}{add add}"},
-            {BINARY,
-             LOOP("<4xf32>", "%x", "%y",
-                  "%d = $multiply %b, %a : <4xf32> %s = $add %a, %a : <4xf32> $return %next, %s, "
-                  "%d") "return %w#1 : <4xf32>",
-             .outline = "while{compare}{add add}"},
-        };
+    static const SimplifyCase cases[] = {
+        {BINARY,
+         LOOP("<4xf32>", "%x", "%y",
+              "%e = $abs %b : <4xf32> %s = $add %a, %e : <4xf32> $return %next, %s, %b") "return"
+                                                                                         " %w#1 "
+                                                                                         ": "
+                                                                                         "<4xf32"
+                                                                                         ">",
+         .outline = "abs while{compare}{add add}"},
+        {BINARY,
+         LOOP("<4xf32>", "%x", "%y",
+              "%d = $multiply %b, %a : <4xf32> %s = $add %a, %a : <4xf32> $return %next, %s, "
+              "%d") "return %w#1 : <4xf32>",
+         .outline = "while{compare}{add add}"},
+    };
     assert_simplify_cases(arena, cases, COUNT_OF(cases));
     for (int at = 0; at < COUNT_OF(cases); at++)
         assert_int_equal(vec_last(simplified_body(arena, cases[at])->nodes)->operands.count, 2);
@@ -214,6 +213,48 @@ static void long_chains_do_not_deepen_the_stack(Arena *arena)
     assert_in_range(module_function(module, "main")->body->nodes.count, 2, 5002);
 }
 
+static void *allocate_until_spent(void *user, size_t size, size_t alignment)
+{
+    int *allocations_left = user;
+    return (*allocations_left)-- == 0 ? NULL : allocate_aligned(&system_allocator, size, alignment);
+}
+
+static void release_spent(void *user, void *memory)
+{
+    (void)user;
+    deallocate(&system_allocator, memory);
+}
+
+/* Folding does without an operation that the evaluator refuses, but must not hide this failure. */
+static void running_out_of_memory_while_folding_is_reported(Arena *arena)
+{
+    SimplifyCase test = {.signature = "() -> <4xf32>",
+                         .body = "%k = $constant dense<[1.0, 2.0, 3.0, 4.0]> : <4xf32>"
+                                 "%n = $negate %k : <4xf32> %r = $add %n, %k : <4xf32>" RETURN_R};
+    for (int allowed = 0;; allowed++) {
+        int left = allowed;
+        Allocator allocator = {allocate_until_spent, release_spent, &left};
+        SimplifyOptions options = {&allocator, &target_with_fma, true};
+        Error error;
+        Status status = simplify_module(read_simplify_case(arena, &test), &options, &error);
+        assert_int_equal(status, left < 0 ? ERR_NO_MEMORY : OK);
+        if (status == OK) {
+            assert_int_not_equal(allowed, 0);
+            return;
+        }
+    }
+}
+
+static void tuples_in_mains_signature_are_kept(Arena *arena)
+{
+    SimplifyCase test = {.signature = "(%t: " PAIR ") -> " PAIR,
+                         .body = "%a = $get_tuple_element %t[1] : (" PAIR ") -> <4xf32>"
+                                 "%r = $tuple %a, %a : " PAIR " return %r : " PAIR};
+    Module *module = read_simplify_case(arena, &test);
+    simplify_verified(module, true);
+    assert_string_equal(outline_of(module), "get_tuple_element tuple");
+}
+
 #define PRODUCTS "%p = $multiply %x, %y : <4xf32> %q = $multiply %y, %y : <4xf32>"
 
 static void sole_products_are_contracted(Arena *arena)
@@ -258,6 +299,8 @@ int main(void)
         arena_test(locations_survive_inlining_and_rewriting),
         arena_test(calls_that_double_at_each_level_are_refused),
         arena_test(long_chains_do_not_deepen_the_stack),
+        arena_test(running_out_of_memory_while_folding_is_reported),
+        arena_test(tuples_in_mains_signature_are_kept),
         arena_test(sole_products_are_contracted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
