@@ -166,13 +166,12 @@ static void check_case(Case test, const char *name, Tally *tally)
 /* The end of the case that starts at `text`. A separator is a comment, so it opens the next one. */
 static const char *case_end(const char *text, const char *end)
 {
-    static const char separator[] = "\n// -----";
-    for (const char *at = text;
-         (at = memmem(at, (size_t)(end - at), separator, strlen(separator)));) {
-        at += strlen(separator);
-        const char *after = at + strspn(at, " \t\r");
+    static const char separator[] = "// -----";
+    for (const char *at = text; *at && (at = strstr(at + 1, separator));) {
+        const char *after = at + strlen(separator);
+        after += strspn(after, " \t\r");
         if (*after == '\n' && after[strspn(after, " \t\r\n")])
-            return at - strlen(separator) + 1;
+            return at;
     }
     return end;
 }
