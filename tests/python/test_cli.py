@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -248,3 +249,23 @@ def test_explain(monkeypatch):
     assert (report["kernels"], report["reference_ops"]) == (0, 1)
     assert Path("source/kernels.c").is_file()
     assert "add.mlir:3" in plait("explain", "add.mlir")
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "surprise"),
+    [
+        ("new.mlir", [2.0, 4.0], None),
+        ("new.mlir", [2.0, 5.0], "unexpected failure: interpret/new.mlir"),
+        ("infeed.mlir", [2.0, 4.0], "unexpected pass: interpret/infeed.mlir"),
+        ("infeed.mlir", [2.0, 5.0], "unexpected failure: interpret/infeed.mlir"),
+    ],
+)
+def test_conformance_runner_notices_surprises(name, expected, surprise):
+    Path("interpret").mkdir()
+    Path("interpret", name).write_text(checking(expected))
+    runner = [sys.executable, ROOT / "tests/conformance/run.py", "reference", "interpret/*"]
+    done = subprocess.run(
+        [*runner, "--data", ".", "--program", PROGRAM], capture_output=True, text=True
+    )
+    assert done.returncode == (1 if surprise else 0)
+    assert (surprise or "1 passed, 0 failed") in done.stdout
