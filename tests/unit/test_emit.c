@@ -42,7 +42,14 @@ static Instr *add_on(HandKernel *hand, InstrKind kind, const Instr *a, const Ins
 
 /* Accesses: out[position] = in[position], in every form that an access has. */
 
-enum { EXTENT = 37, SCATTERED = 1, MASKS_LOAD_ONLY = 2, UNIFORM_MASK = 4, REVERSED = 8 };
+enum {
+    EXTENT = 37,
+    SCATTERED = 1,
+    MASKS_LOAD_ONLY = 2,
+    UNIFORM_MASK = 4,
+    REVERSED = 8,
+    WIDE_MASKS = 16
+};
 
 static HandKernel *build_copy(Arena *arena, const Probe *probe, int lanes)
 {
@@ -50,6 +57,8 @@ static HandKernel *build_copy(Arena *arena, const Probe *probe, int lanes)
     IndexPool *pool = &hand->pool;
     const KernelBuffer *in = hand_buffer(hand, probe->element, false);
     const KernelBuffer *out = hand_buffer(hand, probe->element, true);
+    if (probe->variant & WIDE_MASKS)
+        hand_constant(hand, ELEMENT_I64, true, 0);
     const Index *start = index_affine(pool, hand_loop(hand, EXTENT / lanes + 2), lanes, 0);
     const Index *each = index_add(pool, start, hand->kernel.lane);
     bool is_scattered = probe->variant & SCATTERED;
@@ -96,7 +105,13 @@ static void verify_copy(Arena *arena, const Probe *probe, int lanes, KernelEntry
 
 static int64_t scale_of(const Probe *probe)
 {
-    return probe->variant ? INT64_C(1) << 33 : 1;
+    return probe->variant ? (INT64_C(1) << 33) + 1 : 1;
+}
+
+/* With the large scale, an i32 holds only the remainder, though the way to it needs 64 bits. */
+static int64_t weight_of(const Probe *probe)
+{
+    return probe->variant && probe->element == ELEMENT_I32 ? 0 : -3;
 }
 
 static HandKernel *build_indices(Arena *arena, const Probe *probe, int lanes)
@@ -113,7 +128,7 @@ static HandKernel *build_indices(Arena *arena, const Probe *probe, int lanes)
         index_scale_add(pool, each, scale_of(probe), index_scale_add(pool, lane, 5, first));
     const Index *low = index_min(pool, index_div(pool, mixed, 7), index_affine(pool, lane, 3, -4));
     const Index *high = index_max(pool, index_mod(pool, mixed, 11), index_div(pool, lane, 2));
-    const Index *sum = index_scale_add(pool, low, -3, high);
+    const Index *sum = index_scale_add(pool, low, weight_of(probe), high);
     hand_store(hand, values, zero, add_index(hand, probe->element, true, sum));
     Instr *gathered = hand_load(hand, in, true, index_add(pool, high, hand->kernel.task));
     gathered->is_contiguous = false;
@@ -134,7 +149,7 @@ static void verify_indices(Arena *arena, const Probe *probe, int lanes, KernelEn
         int64_t mixed = in[k] * scale_of(probe) + 5 * k + in[0];
         int64_t high = max_i64(floor_mod(mixed, 11), k / 2);
         assert_int_equal(load_integer(probe->element, values + k * element_bytes(probe->element)),
-                         high - 3 * min_i64(floor_div(mixed, 7), 3 * k - 4));
+                         high + weight_of(probe) * min_i64(floor_div(mixed, 7), 3 * k - 4));
         assert_int_equal(bytes[k], in[high + 3]);
         assert_int_equal(bytes[lanes + k / 2], bytes[k | 1]);
     }
@@ -213,9 +228,9 @@ static void check_probes(Arena *arena, Toolchain toolchain, bool can_run)
 {
     static const Element elements[] = {ELEMENT_BOOL, ELEMENT_F16, ELEMENT_F32, ELEMENT_I64};
     static const int copies[] = {0,
-                                 MASKS_LOAD_ONLY,
+                                 MASKS_LOAD_ONLY | WIDE_MASKS,
                                  UNIFORM_MASK,
-                                 SCATTERED | REVERSED,
+                                 SCATTERED | REVERSED | WIDE_MASKS,
                                  SCATTERED | MASKS_LOAD_ONLY,
                                  SCATTERED | UNIFORM_MASK | REVERSED};
     VEC(Probe) probes = {0};
@@ -225,12 +240,13 @@ static void check_probes(Arena *arena, Toolchain toolchain, bool can_run)
         vec_push(arena, &probes, (Probe){elements[e], 0, build_control, verify_control});
     }
     vec_push(arena, &probes, (Probe){ELEMENT_I32, 0, build_indices, verify_indices});
+    vec_push(arena, &probes, (Probe){ELEMENT_I32, 1, build_indices, verify_indices});
     vec_push(arena, &probes, (Probe){ELEMENT_I64, 1, build_indices, verify_indices});
     Sources sources = {0};
     IntVec lanes = {0};
     FOR_EACH (probe, probes) {
-        vec_push(arena, &lanes,
-                 toolchain.target.vector_bytes / scalar_register_bytes(probe.element));
+        int lane_bytes = probe.variant & WIDE_MASKS ? 8 : scalar_register_bytes(probe.element);
+        vec_push(arena, &lanes, toolchain.target.vector_bytes / lane_bytes);
         const Kernel *kernel = &probe.build(arena, &probe, vec_last(lanes))->kernel;
         KernelSource source = emit_c_kernel(arena, kernel, &toolchain.target);
         vec_push(arena, &sources, COPY_ARRAY(arena, &source, 1));

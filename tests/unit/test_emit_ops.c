@@ -1,6 +1,6 @@
 /* Every elementwise operation on every element, in scalar and vector kernels, against the
  * evaluator. There are too many to compile quickly, so each configuration takes a different share
- * of them; `test_emit_ops all` gives every one to every configuration. */
+ * of them; `test_emit_ops all [TEST]` gives every one to every configuration, or to one. */
 #include "base/arith.h"
 #include "eval/eval.h"
 #include "support/hand_kernel.h"
@@ -12,7 +12,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { COUNT = 4096, EDGES = 56 };
+enum { COUNT = 4096, EDGES = 56, LARGEST_SHARE = 16 };
 
 static bool takes_every_case;
 
@@ -136,6 +136,13 @@ static void add_variants(Arena *arena, Cases *cases, Case c)
                               .mantissa_bits = precisions[at][1]};
             vec_push(arena, cases, c);
         }
+    } else if (op == OP_SELECT) {
+        /* The constants that are hardest to print. */
+        static const int edges[] = {-1, 1, 7, 9, 48, 52, 54};
+        for (int at = 0; at < COUNT_OF(edges); at++) {
+            c.constant_edge = edges[at];
+            vec_push(arena, cases, c);
+        }
     } else {
         bool cares = op == OP_MAXIMUM || op == OP_MINIMUM || op == OP_CLAMP || op == OP_DIVIDE;
         for (; c.constant_edge < (cares && element_bits(c.operand) >= 32 ? 9 : 0);
@@ -161,6 +168,9 @@ static const KernelSource *source_for(Arena *arena, Case c, const Target *target
 {
     HandKernel *hand = hand_kernel(arena, lanes);
     const Index *at = index_affine(&hand->pool, hand->kernel.task, lanes, 0);
+    /* Half vectors come with the wide masks of a kernel that has 64-bit lanes. */
+    if (lanes == target->vector_bytes / 8)
+        hand_constant(hand, ELEMENT_I64, true, 0);
     Instr apply = {.kind = INSTR_APPLY, .element = c.result, .is_vector = lanes > 1, .op = c.op};
     for (int operand = 0; operand < operand_count(c); operand++) {
         const KernelBuffer *buffer = hand_buffer(hand, operand_element(c, operand), false);
@@ -250,7 +260,7 @@ static bool passes(Arena *parent, Trial trial, const Target *target, KernelEntry
 }
 
 /* Takes one case in `share`, in a scalar kernel, a full vector, or the half vector that a kernel
- * with 64-bit lanes has. */
+ * with 64-bit lanes has. The largest share also has every case of full f32 vectors. */
 static void check(Arena *arena, Toolchain toolchain, int share, bool can_run)
 {
     Sources sources = {0};
@@ -262,7 +272,8 @@ static void check(Arena *arena, Toolchain toolchain, int share, bool can_run)
         int forms[] = {1, toolchain.target.vector_bytes / 8, toolchain.target.vector_bytes / 4};
         for (int form = 0; form < (is_wide ? 2 : 3); form++) {
             seed = hash_word(seed, 0);
-            if (!takes_every_case && (seed >> 32) % share)
+            bool is_common = share == LARGEST_SHARE && c.operand == ELEMENT_F32 && form == 2;
+            if (!takes_every_case && !is_common && (seed >> 32) % share)
                 continue;
             vec_push(arena, &trials, (Trial){c, forms[form]});
             vec_push(arena, &sources, source_for(arena, c, &toolchain.target, forms[form]));
@@ -290,7 +301,7 @@ static Target best_target(void)
 
 static void best_instruction_set_agrees(Arena *arena)
 {
-    check(arena, (Toolchain){"cc", best_target()}, 12, true);
+    check(arena, (Toolchain){"cc", best_target()}, LARGEST_SHARE, true);
 }
 
 static void other_instruction_sets_agree(Arena *arena)

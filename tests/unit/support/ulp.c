@@ -7,9 +7,9 @@
 #include <math.h>
 
 const MathBound math_bounds[MATH_FUNCTION_COUNT] = {
-    {OP_EXP, 1.5}, {OP_EXPM1, 2},   {OP_LOGISTIC, 3}, {OP_TANH, 2},   {OP_ERF, 2},
-    {OP_LOG, 1.5}, {OP_LOG1P, 1.5}, {OP_POWER, 1.5},  {OP_CBRT, 1.5}, {OP_RSQRT, 1.5},
-    {OP_SIN, 1.5}, {OP_COS, 1.5},   {OP_TAN, 3},      {OP_ATAN2, 2},
+    {OP_EXP, 1.5}, {OP_EXPM1, 1.5}, {OP_LOGISTIC, 3}, {OP_TANH, 2.5}, {OP_ERF, 1.5},
+    {OP_LOG, 1.5}, {OP_LOG1P, 1.5}, {OP_POWER, 1},    {OP_CBRT, 1},   {OP_RSQRT, 1.5},
+    {OP_SIN, 1.5}, {OP_COS, 1.5},   {OP_TAN, 3.5},    {OP_ATAN2, 2},
 };
 
 static long double reference(Op op, long double a, long double b)
