@@ -90,12 +90,20 @@ static void define_value(Builder *builder, const Cursor *cursor, Value *value)
         malformed(cursor, "a region has more values than it declares");
 }
 
+/* Gives NULL unless there is such a value yet. */
+static Value *value_numbered(const Builder *builder, uint64_t number)
+{
+    Values slots = builder->slots;
+    if (!slots.items || number >= (uint64_t)(slots.count - builder->first_visible))
+        return NULL;
+    return slots.items[builder->first_visible + (int)number];
+}
+
 static Values take_operands(Builder *builder, Cursor *cursor)
 {
     Values operands = {0};
     for (int left = take_count(cursor); left > 0; left--) {
-        int number = take_index(cursor, builder->slots.count - builder->first_visible);
-        Value *value = number < 0 ? NULL : builder->slots.items[builder->first_visible + number];
+        Value *value = value_numbered(builder, take_varint(cursor));
         if (!value) {
             malformed(cursor, "a value is used before it is defined");
             break;
@@ -185,7 +193,7 @@ static Type value_type(Builder *builder, const Header *owner, const DecodedType 
     return type_scalar(ELEMENT_TOKEN);
 }
 
-/* Reads the regions of `header` into `regions`. A NULL region is the module's. */
+/* Fills a node's `regions`. Without them, it reads the body of a function or of the module. */
 static void take_regions(Builder *builder, Cursor *cursor, const Header *header, Region **regions)
 {
     int first_visible = builder->first_visible, id;
@@ -200,8 +208,9 @@ static void take_regions(Builder *builder, Cursor *cursor, const Header *header,
     /* The module's region and a function's body are not nesting. */
     if (++builder->depth > MAX_NESTING + 1 && header->region_count)
         refuse_operation(builder, header, "regions nest too deeply");
+    Region *body = header->function ? header->function->body : NULL;
     for (int at = 0; at < header->region_count && !failed(builder->decoder); at++)
-        take_region(builder, cursor, header, regions[at]);
+        take_region(builder, cursor, header, regions ? regions[at] : body);
     builder->depth--;
     builder->first_visible = first_visible;
 }
@@ -256,7 +265,7 @@ static void take_function(Builder *builder, Cursor *cursor, Header *header)
         !visibility.string.length || strcmp(visibility.string.chars, "public") == 0;
     header->function = function;
     Region *body = function->body;
-    take_regions(builder, cursor, header, &body);
+    take_regions(builder, cursor, header, NULL);
     function->parameter_attrs =
         attrs_of_each(builder, stored, parameter_attrs, body->parameters.count);
     function->result_attrs = attrs_of_each(builder, stored, result_attrs, body->results.count);
@@ -346,7 +355,7 @@ static void take_module(Builder *builder, Cursor *cursor)
     if (has_name)
         builder->module->name = take_attr_of_kind(stored, name, ATTR_STRING).string.chars;
     builder->module->attrs = header.annotations;
-    take_regions(builder, cursor, &header, (Region *[]){NULL});
+    take_regions(builder, cursor, &header, NULL);
 }
 
 Status read_bytecode(Arena *arena, const char *name, const void *bytes, size_t size,
