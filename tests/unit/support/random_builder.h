@@ -160,7 +160,8 @@ List part_of(Builder *builder, const Tensor *x);
 Step step_gather, step_scatter;
 
 /* random_reductions.c */
-Step step_reduce, step_normalize, step_softmax, step_argmax, step_sort, step_reduce_window;
+Step step_reduce, step_normalize, step_softmax, step_argmax, step_sort, step_reduce_window,
+    step_non_finite;
 
 /* A region that applies `op` to two scalars, or returns the second if `op` is NULL. */
 const char *combiner_text(Builder *builder, const char *op, Element element);

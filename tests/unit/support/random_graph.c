@@ -1,7 +1,7 @@
 /* The make-up of a whole graph: its sizes, its types, its steps and its outputs. */
 #include "support/random_builder.h"
 
-enum { LARGE_EVERY = 15, MOST_OUTPUTS = 5 };
+enum { LARGE_EVERY = 6, MOST_OUTPUTS = 5 };
 
 static const struct {
     Step *step;
@@ -14,6 +14,7 @@ static const struct {
     {step_dynamic_update, 3}, {step_reduce, 10},       {step_normalize, 8}, {step_softmax, 2},
     {step_argmax, 3},         {step_reduce_window, 3}, {step_sort, 1},      {step_dot, 6},
     {step_convolution, 3},    {step_while, 4},         {step_case, 2},      {step_call, 2},
+    {step_non_finite, 3},
 };
 
 static Step *random_step(Builder *builder)
@@ -42,7 +43,7 @@ static void choose_character(Builder *builder, uint64_t seed)
         ELEMENT_F64, ELEMENT_BF16, ELEMENT_F16, ELEMENT_I32, ELEMENT_I32, ELEMENT_I8,  ELEMENT_I16,
         ELEMENT_I64, ELEMENT_U8,   ELEMENT_U16, ELEMENT_U32, ELEMENT_U64, ELEMENT_BOOL};
     static const int64_t small_limits[] = {60, 600, 5000, 5000, 20000};
-    static const int64_t large_limits[] = {200000, 200000, 300000, 600000, 2000000};
+    static const int64_t large_limits[] = {200000, 200000, 300000, 600000, 600000, 2000000};
     builder->is_large = seed % LARGE_EVERY == 0;
     builder->allows_empty = !builder->is_large && one_in(builder, 8);
     builder->size_limit =
@@ -81,7 +82,7 @@ RandomGraph *random_graph(Arena *arena, uint64_t seed)
         Element element = random_element(&builder);
         publish(&builder, argument(&builder, element, random_dims(&builder)));
     }
-    add_steps(&builder, (int)between(&builder, 2, builder.is_large ? 4 : 12));
+    add_steps(&builder, (int)between(&builder, 3, builder.is_large ? 6 : 12));
     choose_outputs(&builder);
     return graph;
 }

@@ -80,7 +80,7 @@ static const char *scalar_text(Builder *builder, Element element, double value)
         return FORMAT(builder, "%" PRId64, (int64_t)value);
     uint64_t bits = 0;
     store_float(element, &bits, value);
-    if (isinf(value))
+    if (!isfinite(value))
         return FORMAT(builder, "0x%" PRIX64, bits);
     return FORMAT(builder, "%s%" PRId64 ".0", signbit(value) ? "-" : "", (int64_t)fabs(value));
 }
@@ -92,7 +92,7 @@ static Tensor *constant(Builder *builder, Type type, const char *elements, doubl
     return emit(builder, "constant", (Tensors){0}, value, type, exactly(bound));
 }
 
-/* `value` is a whole number or an infinity. */
+/* `value` is a whole number, an infinity or NaN. */
 Tensor *splat(Builder *builder, Element element, List dims, double value)
 {
     bool is_broadcast = dims.count && !one_in(builder, 3);

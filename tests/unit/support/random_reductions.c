@@ -176,6 +176,44 @@ void step_softmax(Builder *builder)
                           smooth_facts(element, both, 1, 2)));
 }
 
+static Tensor *replaced(Builder *builder, Tensor *predicate, double value, Tensor *x)
+{
+    Tensor *other = splat(builder, x->type.element, dims_of(x), value);
+    return emit(builder, "select", TENSORS(builder, predicate, other, x), "", x->type, x->facts);
+}
+
+/* Scatters NaNs and infinities, so thinly that some results escape them. They go through a
+ * reduction, where order does not matter to them, and leave as finite values that tell them apart.
+ */
+void step_non_finite(Builder *builder)
+{
+    static const double specials[] = {NAN, NAN, INFINITY, -INFINITY};
+    Tensor *x = pick_exact(builder);
+    x = tamed(builder, is_float(x) ? x : converted(builder, x, ELEMENT_F32));
+    Element element = x->type.element;
+    List axes = reduction_axes(builder, x), kept;
+    int64_t count;
+    split_axes(x, axes, &kept, &count);
+    Tensor *dice = indices(builder, ELEMENT_I32, dims_of(x), 2 * count);
+    for (int face = 0; face < 2; face++) {
+        Tensor *is_hit =
+            compared(builder, "EQ", dice, splat(builder, ELEMENT_I32, dims_of(x), face));
+        x = replaced(builder, is_hit, ANY_OF(builder, specials), x);
+    }
+    if (one_in(builder, 2)) {
+        Tensor *other = rearranged(builder, x);
+        x = binary(builder, one_in(builder, 2) ? "maximum" : "minimum", x, other);
+    }
+    x = reduced(builder, reducing_op(builder, element), x, axes, NULL);
+    if (!is_exact(x))
+        return;
+    Tensor *low = splat(builder, element, (List){0}, -100);
+    Tensor *high = splat(builder, element, (List){0}, 100);
+    x = emit(builder, "clamp", TENSORS(builder, low, x, high), "", x->type,
+             either(x->facts, exactly(101)));
+    publish(builder, replaced(builder, compared(builder, "NE", x, x), 101, x));
+}
+
 /* The region that JAX writes, in which the first of equal elements wins. */
 static const char *argmax_text(Builder *builder, Element element, const char *direction)
 {

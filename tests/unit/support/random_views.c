@@ -88,6 +88,7 @@ Tensor *resized(Builder *builder, Tensor *x, List dims)
 
 static Tensor *concatenated(Builder *builder, Tensors pieces, int axis)
 {
+    ENSURE(builder->arena, pieces.items);
     List dims = dims_of(pieces.items[0]);
     Facts facts = pieces.items[0]->facts;
     dims.at[axis] = 0;
