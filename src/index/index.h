@@ -71,7 +71,8 @@ const Index *index_flatten(IndexPool *pool, int rank, const int64_t *dims, const
 void index_unflatten(IndexPool *pool, int rank, const int64_t *dims, const Index *position,
                      const Index **at);
 
-/* Gives a variable's replacement, which may be the variable. */
+/* Gives a variable's replacement, which may be the variable. If it replaces them all, the
+ * expression may come from another pool. */
 typedef const Index *IndexBinding(void *context, const Index *variable);
 const Index *index_substitute(IndexPool *pool, const Index *a, IndexBinding *bind, void *context);
 const Index *index_replace(IndexPool *pool, const Index *a, const Index *variable, const Index *by);

@@ -7,8 +7,6 @@ const Index *index_substitute(IndexPool *pool, const Index *a, IndexBinding *bin
 {
     if (a->kind == INDEX_VARIABLE)
         return bind(context, a);
-    if (index_is_constant(a))
-        return a;
     if (a->kind == INDEX_SUM) {
         Sum sum = {.pool = pool, .constant = a->constant};
         for (int t = 0; t < a->term_count; t++)
@@ -17,11 +15,8 @@ const Index *index_substitute(IndexPool *pool, const Index *a, IndexBinding *bin
         return sum_finish(&sum);
     }
     const Index *left = index_substitute(pool, a->left, bind, context);
-    if (a->kind == INDEX_DIV || a->kind == INDEX_MOD) {
-        if (left == a->left)
-            return a;
+    if (a->kind == INDEX_DIV || a->kind == INDEX_MOD)
         return (a->kind == INDEX_DIV ? index_div : index_mod)(pool, left, a->constant);
-    }
     const Index *right = index_substitute(pool, a->right, bind, context);
     return (a->kind == INDEX_MIN ? index_min : index_max)(pool, left, right);
 }

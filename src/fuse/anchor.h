@@ -1,0 +1,81 @@
+/* Inside the fuser: which values are computed once, and what each of them is. */
+#ifndef PLAIT_FUSE_ANCHOR_H
+#define PLAIT_FUSE_ANCHOR_H
+
+#include "fuse/fuse.h"
+
+/* How kernels treat a node. */
+typedef enum Role {
+    ROLE_INLINE, /* an expression of its operands' elements */
+    ROLE_REDUCE,
+    ROLE_MATMUL,
+    ROLE_UPDATE,
+    ROLE_CONSTANT,
+    ROLE_ALIAS,
+    ROLE_CONTROL,
+    ROLE_REFERENCE,
+} Role;
+
+Role node_role(const Node *node);
+
+typedef struct Anchor Anchor;
+
+typedef struct ValueInfo {
+    bool is_stored;   /* it must exist in memory for something other than a kernel's reads */
+    bool is_boundary; /* kernels read it rather than recompute it */
+    Tensor tensor;
+    Anchor *anchor;
+    struct Group *last_reader;
+    VEC(Anchor *) readers;
+} ValueInfo;
+
+typedef struct Fuser {
+    Arena *arena;
+    ExprPool *pool;
+    ValueInfo *values; /* by id */
+} Fuser;
+
+/* Sets is_stored and is_boundary throughout a function. */
+void choose_anchors(Fuser *fuser, const Region *body, int value_count);
+
+/* An iteration space: row-major, with some of its axes reduced. */
+typedef struct Space {
+    int rank;
+    int64_t extents[MAX_RANK];
+    uint64_t reduced; /* a bit for each axis */
+} Space;
+
+int64_t space_count(const Space *space);
+int64_t space_kept_count(const Space *space);
+
+/* The position among the kept axes of the point at `position`. */
+const Index *space_kept_position(IndexPool *pool, const Space *space, const Index *position);
+
+/* A contraction's extents. */
+typedef struct DotShape {
+    int64_t batch, rows, columns, depth;
+} DotShape;
+
+DotShape dot_shape(const Node *node);
+
+struct Anchor {
+    const Node *node;
+    Role role;
+    Space space;
+    /* The definition is in terms of this variable alone, and has no axes yet. */
+    const Index *position;
+    Definition definition;
+    Exprs reads;
+    Values inputs;
+    Nodes nodes;
+    int size; /* of its expressions */
+    VEC(Partition *) partitions;
+    int capture_count; /* the first of its inputs are those that the partitions read */
+    struct Group *group;
+    int order; /* in its region */
+};
+
+/* Fills in the space, definition, reads, nodes and size of an anchor that a kernel computes. */
+void define_anchor(Fuser *fuser, Anchor *anchor);
+
+#endif

@@ -1,0 +1,31 @@
+/* Inside the fuser: from graph values to expressions, by composing index maps. */
+#ifndef PLAIT_FUSE_EXPAND_H
+#define PLAIT_FUSE_EXPAND_H
+
+#include "fuse/anchor.h"
+
+typedef struct Expander {
+    Fuser *fuser;
+    Table expanded;
+    PointerMap seen_nodes;
+    Nodes nodes; /* those that it has looked through */
+} Expander;
+
+typedef const Index *Coordinates[MAX_RANK];
+
+/* The element of `value` at `at`: a read if the value is a boundary, else its computation. */
+const Expr *expand(Expander *expander, const Value *value, const Index *const *at);
+
+/* The same, but computed even if the value is a boundary. */
+const Expr *expand_node(Expander *expander, const Node *node, const Index *const *at);
+
+/* The operand coordinates that a point of a gather's result, or of a scatter's updates, names. With
+ * `inside` it also gives the bool that no start had to be clamped, or NULL if none can be. */
+void locate_window(Expander *expander, const Node *node, const Index *const *at,
+                   const Index **operand_at, const Expr **inside);
+
+/* The same for a dynamic slice's result or a dynamic update's update. */
+void locate_dynamic_slice(Expander *expander, const Node *node, const Index *const *at,
+                          const Index **operand_at);
+
+#endif

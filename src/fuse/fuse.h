@@ -1,0 +1,48 @@
+/* Cuts a simplified graph into kernels, by cost and in near-linear time.
+ *
+ * First each value is either recomputed wherever it is used or made an anchor, which is computed
+ * once. Then anchors that can share a loop nest are merged, those that save most traffic first. */
+#ifndef PLAIT_FUSE_FUSE_H
+#define PLAIT_FUSE_FUSE_H
+
+#include "fuse/fusion.h"
+
+typedef enum UnitKind {
+    UNIT_KERNEL,
+    UNIT_CONSTANT,
+    UNIT_ALIAS,     /* outputs[0] is the same bytes as inputs[0] */
+    UNIT_CONTROL,   /* a while or case, with a partition for each region */
+    UNIT_REFERENCE, /* no kernel can do it */
+} UnitKind;
+
+typedef struct Partition Partition;
+
+typedef struct Unit {
+    UnitKind kind;
+    const Node *node; /* of a kernel, its first anchor's */
+    /* The stored values that it reads, each once, and those that it stores. */
+    Values inputs, outputs;
+    const Value *updated; /* the input that an update kernel turns into its output */
+    VEC(Partition *) partitions;
+    Values captures; /* the inputs that those partitions read */
+    const struct Group *group;
+} Unit;
+
+/* The units of one region, in an order that they can run in. */
+struct Partition {
+    const Region *region;
+    VEC(Unit) units;
+};
+
+/* The result lives in `arena`, under whose guard this runs. */
+Partition *fuse_function(Arena *arena, const Module *module, const Function *function);
+
+/* Writes out a kernel unit, in `arena`. Its outputs are the unit's, in order. */
+Fusion *fusion_of(Arena *arena, const Unit *unit);
+
+typedef VEC(const Node *) Nodes;
+
+/* Every operation that a kernel unit computes, recomputed ones included. */
+Nodes unit_nodes(Arena *arena, const Unit *unit);
+
+#endif

@@ -1,0 +1,95 @@
+/* What kernels can do with each operation. */
+#include "fuse/anchor.h"
+
+#include "fuse/combiner.h"
+
+/* A reduction this short is written out term by term, so it fuses like elementwise work. */
+enum { MOST_INLINED_TERMS = 4 };
+
+/* Below these a register tile would be mostly empty, and plain loops do better. */
+enum { LEAST_TILED_ROWS = 5, LEAST_TILED_COLUMNS = 5, LEAST_TILED_VOLUME = 2048 };
+
+static int64_t product_of(Type type, Ints dims)
+{
+    int64_t product = 1;
+    for (int d = 0; d < dims.count; d++)
+        product *= type.dims[dims.items[d]];
+    return product;
+}
+
+DotShape dot_shape(const Node *node)
+{
+    Type lhs = node_operand(node, 0)->type, rhs = node_operand(node, 1)->type;
+    int64_t batch = product_of(lhs, node_ints(node, KEY_LHS_BATCHING_DIMENSIONS));
+    int64_t depth = product_of(lhs, node_ints(node, KEY_LHS_CONTRACTING_DIMENSIONS));
+    return (DotShape){batch, type_count(lhs) / batch / depth, type_count(rhs) / batch / depth,
+                      depth};
+}
+
+static bool kernels_hold(Values values)
+{
+    FOR_EACH (value, values)
+        if (!scalar_element_supported(value->type.element) || type_count(value->type) == 0)
+            return false;
+    return true;
+}
+
+static Role dot_role(const Node *node)
+{
+    DotShape shape = dot_shape(node);
+    if (shape.depth > MAX_ELEMENTS / type_count(node_result(node, 0)->type))
+        return ROLE_REFERENCE;
+    bool tiles = shape.depth > 1 && shape.rows >= LEAST_TILED_ROWS &&
+                 shape.columns >= LEAST_TILED_COLUMNS &&
+                 shape.rows * shape.columns * shape.depth >= LEAST_TILED_VOLUME &&
+                 !element_is(node_result(node, 0)->type.element, CLASS_BOOL);
+    return tiles ? ROLE_MATMUL : ROLE_REDUCE;
+}
+
+static Role reduce_role(const Node *node)
+{
+    if (!combiner_supported(node->regions.items[0]))
+        return ROLE_REFERENCE;
+    int64_t terms = product_of(node_operand(node, 0)->type, node_ints(node, KEY_DIMENSIONS));
+    return terms <= MOST_INLINED_TERMS && node->results.count == 1 ? ROLE_INLINE : ROLE_REDUCE;
+}
+
+/* Elements narrower than their storage change their bytes when regrouped. */
+static bool keeps_bytes(const Node *node)
+{
+    Element from = node_operand(node, 0)->type.element, to = node_result(node, 0)->type.element;
+    return element_bits(from) >= 8 && element_bits(to) >= 8;
+}
+
+Role node_role(const Node *node)
+{
+    if (node->op == OP_WHILE || node->op == OP_CASE)
+        return ROLE_CONTROL;
+    bool held = kernels_hold(node->operands) && kernels_hold(node->results);
+    switch (node->op) {
+    case OP_CONSTANT:
+        return held && value_literal(node_result(node, 0))->splat ? ROLE_INLINE : ROLE_CONSTANT;
+    case OP_RESHAPE: return held ? ROLE_INLINE : ROLE_ALIAS;
+    case OP_BITCAST_CONVERT:
+        if (held && type_same_shape(node_operand(node, 0)->type, node_result(node, 0)->type))
+            return ROLE_INLINE;
+        return keeps_bytes(node) ? ROLE_ALIAS : ROLE_REFERENCE;
+    default: break;
+    }
+    if (!held)
+        return ROLE_REFERENCE;
+    switch (node->op) {
+    case OP_IOTA: return ROLE_INLINE;
+    case OP_REDUCE: return reduce_role(node);
+    case OP_DOT_GENERAL: return dot_role(node);
+    case OP_DYNAMIC_UPDATE_SLICE: return ROLE_UPDATE;
+    case OP_SCATTER:
+        return node->results.count == 1 && combiner_supported(node->regions.items[0]) &&
+                       node_result(node, 0)->type.element == node_operand(node, 0)->type.element
+                   ? ROLE_UPDATE
+                   : ROLE_REFERENCE;
+    default:
+        return op_has(node->op, TRAIT_VIEW) || applies_in_kernels(node) ? ROLE_INLINE
+                                                                        : ROLE_REFERENCE;
+    }
+}
