@@ -1,0 +1,201 @@
+#include "schedule/survey.h"
+
+#include "base/arith.h"
+#include "schedule/automatic.h"
+
+#include <math.h>
+
+enum {
+    MOST_UNROLLED_EXTENT = 4,
+    MOST_UNROLLED_SIZE = 512,
+    ACROSS_LANES_COST = 12,
+    /* Long enough to hide the cost of claiming it, short enough to balance. */
+    CYCLES_PER_TASK = 16384,
+    MOST_TASKS = 256,
+};
+
+void axes_append(Arena *arena, Axes *axes, Axes more)
+{
+    FOR_EACH (axis, more)
+        vec_push(arena, axes, axis);
+}
+
+static void tally(Survey *survey, Exprs nodes)
+{
+    survey->size += nodes.count;
+    FOR_EACH (expr, nodes) {
+        if (expr->kind == EXPR_READ)
+            vec_push(survey->schedule->arena, &survey->accesses, (Access){expr->index, expr});
+        else if (expr->kind == EXPR_APPLY && expr->varies)
+            survey->cost += op_cost(expr->op.op, expr->element);
+        survey->has_guards |= expr->kind == EXPR_GUARD;
+        if (expr->kind == EXPR_APPLY && op_has(expr->op.op, TRAIT_COSTLY))
+            survey->size += op_cost(expr->op.op, expr->element);
+    }
+}
+
+Survey survey_stages(Schedule *schedule, Stages stages, Axes frame, Axes reduced)
+{
+    Survey survey = {.schedule = schedule, .frame = frame, .reduced = reduced};
+    ExprSet all = {.arena = schedule->arena};
+    FOR_EACH (stage, stages) {
+        const Definition *definition = &stage->definition;
+        if (definition->axes.count != frame.count)
+            continue;
+        definition_collect(&all, definition);
+        ExprSet combining = {.arena = schedule->arena};
+        FOR_EACH (result, definition->combiner.results)
+            expr_collect(&combining, result);
+        survey.cost += combining.nodes.count / 2;
+        survey.size += combining.nodes.count / 2;
+        survey.rounds |= definition->combiner.rounds;
+        survey.is_ordered |=
+            definition->kind != DEFINE_MAP && !definition->combiner.identities.count;
+        if (definition->kind == DEFINE_REDUCE && axes_equal(definition->reduced, reduced)) {
+            survey.accumulators += definition->results.count;
+            continue;
+        }
+        const Index *written = definition->target
+                                   ? definition->target
+                                   : axes_position(schedule->fusion->pool, stage->logical);
+        for (int r = 0; r < definition->results.count; r++)
+            vec_push(schedule->arena, &survey.accesses, (Access){written, NULL});
+    }
+    tally(&survey, all.nodes);
+    return survey;
+}
+
+int64_t stride_along(const Schedule *schedule, const Index *index, const Axis *axis)
+{
+    int64_t stride;
+    if (axis->extent == 1)
+        return 0;
+    if (!index_stride(index, axis->variable, &stride))
+        return STRIDE_IRREGULAR;
+    const Index *others =
+        index_scale_add(&schedule->fusion->pool->indices, axis->variable, -stride, index);
+    return index_depends(schedule->arena, others, axis->variable) ? STRIDE_IRREGULAR : stride;
+}
+
+static bool varies_in_reduction(const Survey *survey, const Index *index)
+{
+    FOR_EACH (axis, survey->reduced)
+        if (stride_along(survey->schedule, index, axis) != 0)
+            return true;
+    return false;
+}
+
+/* Instructions for each point, with `axis` in vectors. */
+static double vector_cost(const Survey *survey, const Axis *axis)
+{
+    int lanes = survey->schedule->lanes;
+    bool is_reduced = axes_find(survey->reduced, axis) >= 0;
+    double height = (double)axes_product(survey->reduced), cost = survey->cost + 1;
+    FOR_EACH (access, survey->accesses) {
+        int64_t stride = stride_along(survey->schedule, access.index, axis);
+        double own = stride == 0 || stride == 1 ? 1 : 1.5 * lanes;
+        /* Lanes that are far apart also take a cache line each. */
+        if (stride != STRIDE_IRREGULAR && (stride > lanes || stride < -lanes))
+            own += lanes;
+        if (!access.read && own > 1)
+            own *= 2;
+        cost += is_reduced || varies_in_reduction(survey, access.index) ? own : own / height;
+    }
+    cost *= (double)round_up(axis->extent, lanes) / (double)axis->extent / lanes;
+    return cost + (is_reduced ? survey->accumulators * ACROSS_LANES_COST / height : 0);
+}
+
+const Axis *choose_vector_axis(const Survey *survey)
+{
+    if (survey->schedule->lanes == 1)
+        return NULL;
+    const Axis *best = NULL;
+    double least = survey->cost + 1 + 1.5 * survey->accesses.count;
+    FOR_EACH (axis, survey->frame) {
+        if (axis->extent == 1 || (survey->is_ordered && axes_find(survey->reduced, axis) >= 0))
+            continue;
+        double cost = vector_cost(survey, axis);
+        if (cost <= least) {
+            best = axis;
+            least = cost;
+        }
+    }
+    return best;
+}
+
+Axes choose_unrolled_axes(const Survey *survey, const Axis *vector)
+{
+    Axes unrolled = {0};
+    int64_t size = survey->size;
+    FOR_EACH (axis, survey->frame) {
+        if (axis == vector || axis->extent > MOST_UNROLLED_EXTENT ||
+            size * axis->extent > MOST_UNROLLED_SIZE ||
+            (survey->is_ordered && axes_find(survey->reduced, axis) >= 0))
+            continue;
+        bool gains = axis_at > axes_find(survey->frame, vector);
+        FOR_EACH (access, survey->accesses)
+            gains |= access.read && access.read->varies &&
+                     stride_along(survey->schedule, access.index, axis) == 0;
+        if (gains) {
+            vec_push(survey->schedule->arena, &unrolled, axis);
+            size *= axis->extent;
+        }
+    }
+    return unrolled;
+}
+
+static int64_t cycles_for(const Survey *survey, int64_t points)
+{
+    double per_point =
+        (survey->cost / 2.0 + 2.0 * survey->accesses.count + 1) / survey->schedule->lanes;
+    return (int64_t)fmin(per_point * (double)points, 1e18);
+}
+
+int64_t stage_work(const Schedule *schedule, const Stage *stage)
+{
+    Stages alone = {(Stage **)&stage, 1, 1};
+    const Definition *definition = &stage->definition;
+    if (definition->is_contraction && schedule->fusion->kind == FUSION_MATMUL)
+        return axes_product(definition->axes) / schedule->lanes / 2;
+    Survey survey =
+        survey_stages((Schedule *)schedule, alone, definition->axes, definition->reduced);
+    return cycles_for(&survey, axes_product(definition->axes));
+}
+
+int64_t worthwhile_tasks(const Survey *survey)
+{
+    return clamp_i64(cycles_for(survey, axes_product(survey->frame)) / CYCLES_PER_TASK, 1,
+                     MOST_TASKS);
+}
+
+/* A divisor saves the loop a ragged end. */
+static int64_t near_divisor(int64_t extent, int64_t length)
+{
+    for (int64_t candidate = length; candidate <= min_i64(length + length / 2, length + 256);
+         candidate++)
+        if (extent % candidate == 0)
+            return candidate;
+    return length;
+}
+
+void take_tasks(Schedule *schedule, Stage *reference, Axes *loops, int64_t wanted, int64_t *tasks,
+                Axes *task_axes)
+{
+    while (loops->count && 2 * *tasks <= wanted) {
+        const Axis *axis = loops->items[0];
+        int64_t length =
+            near_divisor(axis->extent, ceil_div(axis->extent, ceil_div(wanted, *tasks)));
+        if (length > 1) {
+            const Transform *split = schedule_split(schedule, reference, axis, length);
+            axis = split->outer;
+            loops->items[0] = split->inner;
+        } else {
+            *loops = (Axes){loops->items + 1, loops->count - 1, loops->capacity - 1};
+        }
+        schedule_parallelize(schedule, reference, axis, PARALLEL_TASK);
+        vec_push(schedule->arena, task_axes, axis);
+        *tasks *= axis->extent;
+        if (length > 1)
+            break;
+    }
+}

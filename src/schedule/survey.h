@@ -1,0 +1,51 @@
+/* Inside the automatic schedulers: what a set of stages reads, writes and computes at each point.
+ */
+#ifndef PLAIT_SCHEDULE_SURVEY_H
+#define PLAIT_SCHEDULE_SURVEY_H
+
+#include "schedule/schedule.h"
+
+typedef struct Access {
+    const Index *index;
+    const Expr *read; /* NULL for a write */
+} Access;
+
+typedef struct Survey {
+    Schedule *schedule;
+    Axes frame, reduced;
+    VEC(Access) accesses;
+    int cost, size; /* of the arithmetic, and of the code */
+    int accumulators;
+    bool is_ordered; /* some reduction or update must follow index order */
+    bool rounds;
+    bool has_guards;
+} Survey;
+
+/* Of those stages that range over the whole frame. */
+Survey survey_stages(Schedule *schedule, Stages stages, Axes frame, Axes reduced);
+
+enum { STRIDE_IRREGULAR = INT32_MIN };
+
+/* How far `index` moves for a step along `axis`, in elements. */
+int64_t stride_along(const Schedule *schedule, const Index *index, const Axis *axis);
+
+/* The axis that is cheapest to put in vectors; NULL if scalars are cheaper still. */
+const Axis *choose_vector_axis(const Survey *survey);
+
+/* The axes short enough to unroll, where that shares work or straightens accesses. */
+Axes choose_unrolled_axes(const Survey *survey, const Axis *vector);
+
+/* How many tasks the frame's work is worth. It depends on shapes alone. */
+int64_t worthwhile_tasks(const Survey *survey);
+
+/* Makes tasks of the leading `loops` of `reference`, splitting one if need be, until `*tasks`
+ * reaches `wanted`. Moves those axes to `task_axes`, and leaves the others in `loops`. */
+void take_tasks(Schedule *schedule, Stage *reference, Axes *loops, int64_t wanted, int64_t *tasks,
+                Axes *task_axes);
+
+/* Tiles a pointwise fusion whose reads and writes run along different axes; says whether it did. */
+bool schedule_transpose(const Survey *survey);
+
+void axes_append(Arena *arena, Axes *axes, Axes more);
+
+#endif

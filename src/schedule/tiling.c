@@ -1,0 +1,199 @@
+#include "schedule/tiling.h"
+
+#include "base/arith.h"
+
+enum {
+    /* The most terms that one accumulator adds in a row, which bounds the growth of error. */
+    LONGEST_CHAIN = 256,
+    /* Independent accumulators that hide the latency of an addition. */
+    INTERLEAVED_CHAINS = 4,
+    MOST_INTERLEAVED_SIZE = 160,
+    ENOUGH_TASKS = 16,
+    MOST_PARTIAL_TASKS = 32,
+    /* Each task's partial columns are written and read back, so it must earn them. */
+    LEAST_ROWS_PER_PARTIAL = 32,
+    LEAST_STREAMED_VECTORS = 16,
+};
+
+typedef struct Tiler {
+    const Survey *survey;
+    Schedule *schedule;
+    TilingNeeds needs;
+    Tiling tiling;
+    Axes tasks, rows, passes, inner;
+    const Axis *interleaved, *lane;
+} Tiler;
+
+static const Transform *split(Tiler *tiler, const Axis *axis, int64_t inner)
+{
+    return schedule_split(tiler->schedule, tiler->tiling.reference, axis, inner);
+}
+
+static void add_loop(Tiler *tiler, Axes *list, const Axis *axis, Parallel parallel)
+{
+    schedule_parallelize(tiler->schedule, tiler->tiling.reference, axis, parallel);
+    vec_push(tiler->schedule->arena, list, axis);
+}
+
+static int64_t interleaving(const Tiler *tiler, int64_t vectors)
+{
+    int64_t copies = axes_product(tiler->inner), chains = INTERLEAVED_CHAINS;
+    while (chains > 1 &&
+           (chains * copies * tiler->survey->size > MOST_INTERLEAVED_SIZE || 2 * chains > vectors))
+        chains /= 2;
+    return chains;
+}
+
+static void tile_inner_reduction(Tiler *tiler, const Axis *vectors)
+{
+    int64_t chains = interleaving(tiler, vectors->extent);
+    if (chains > 1) {
+        const Transform *interleave = split(tiler, vectors, chains);
+        vectors = interleave->outer;
+        tiler->interleaved = interleave->inner;
+        add_loop(tiler, &tiler->inner, interleave->inner, PARALLEL_UNROLL);
+    }
+    add_loop(tiler, &tiler->passes, vectors, PARALLEL_SERIAL);
+}
+
+/* Whether memory is swept along both `axis` and the reduction, as by a sum over rows. */
+static bool streams_columns(const Survey *survey, const Axis *axis)
+{
+    FOR_EACH (access, survey->accesses)
+        FOR_EACH (reduced, survey->reduced)
+            if (stride_along(survey->schedule, access.index, axis) &&
+                stride_along(survey->schedule, access.index, reduced))
+                return true;
+    return false;
+}
+
+/* Wide rows are swept in long runs, for the prefetcher's sake, with the accumulators in the first
+ * cache. Otherwise the accumulators stay in registers. */
+static void tile_outer_reduction(Tiler *tiler, const Axis *axis, const Axis *vectors)
+{
+    const Survey *survey = tiler->survey;
+    const Target *target = tiler->schedule->target;
+    int64_t copies = axes_product(tiler->inner), held = max_i64(survey->accumulators, 1) * copies;
+    int64_t width = interleaving(tiler, 2 * vectors->extent);
+    Parallel parallel = PARALLEL_UNROLL;
+    if (vectors->extent * held <= target->vector_registers * 3 / 4 &&
+        vectors->extent * copies * survey->size <= MOST_INTERLEAVED_SIZE) {
+        width = vectors->extent;
+    } else if (streams_columns(survey, axis)) {
+        parallel = PARALLEL_SERIAL;
+        width = target->l1_bytes / 2 / target->vector_bytes / held;
+        if (tiler->needs.is_persistent)
+            width = min_i64(width, target->l2_bytes / 4 / target->vector_bytes /
+                                       axes_product(survey->reduced));
+        if (tiler->needs.keeps_rows_whole && axes_product(tiler->rows) < ENOUGH_TASKS &&
+            worthwhile_tasks(survey) > 1)
+            width = min_i64(width, max_i64(vectors->extent / ENOUGH_TASKS, LEAST_STREAMED_VECTORS));
+        width = ceil_div(vectors->extent, ceil_div(vectors->extent, max_i64(width, 2)));
+    }
+    const Transform *tile = split(tiler, vectors, width);
+    add_loop(tiler, &tiler->rows, tile->outer, PARALLEL_SERIAL);
+    Axes unrolled = tiler->inner;
+    tiler->inner = (Axes){0};
+    add_loop(tiler, &tiler->inner, tile->inner, parallel);
+    axes_append(tiler->schedule->arena, &tiler->inner, unrolled);
+    tiler->tiling.is_outer = true;
+}
+
+static void choose_tasks(Tiler *tiler)
+{
+    const Survey *survey = tiler->survey;
+    Stage *reference = tiler->tiling.reference;
+    int64_t wanted = worthwhile_tasks(survey), tasks = 1, rows = axes_product(tiler->rows);
+    if (tiler->needs.reduces_across) {
+        wanted = min_i64(wanted, clamp_i64(rows / LEAST_ROWS_PER_PARTIAL, 2, MOST_PARTIAL_TASKS));
+        wanted = max_i64(wanted, ceil_div(rows, LONGEST_CHAIN));
+    }
+    take_tasks(tiler->schedule, reference, &tiler->rows, wanted, &tasks, &tiler->tasks);
+    if (tiler->needs.keeps_rows_whole || tasks >= ENOUGH_TASKS || axes_product(tiler->rows) > 1)
+        return;
+    int64_t steps = axes_product(tiler->passes);
+    wanted = min_i64(min_i64(wanted, MOST_PARTIAL_TASKS), tasks * (steps / LEAST_ROWS_PER_PARTIAL));
+    int before = tiler->tasks.count;
+    take_tasks(tiler->schedule, reference, &tiler->passes, wanted, &tasks, &tiler->tasks);
+    tiler->tiling.splits_reduction = tiler->tasks.count > before;
+}
+
+/* Cuts the passes into chains of bounded length, each of which is one partial reduction. */
+static void choose_levels(Tiler *tiler)
+{
+    Arena *arena = tiler->schedule->arena;
+    Axes level = {0}, passes = {0};
+    FOR_EACH (axis, tiler->inner)
+        if (axis != tiler->interleaved && axes_find(tiler->survey->reduced, axis) >= 0)
+            vec_push(arena, &level, axis);
+    int64_t chain = 1;
+    for (int p = tiler->passes.count - 1; p >= 0; p--) {
+        const Axis *axis = tiler->passes.items[p];
+        while (tiler->survey->rounds && chain * axis->extent > LONGEST_CHAIN) {
+            if (2 * chain <= LONGEST_CHAIN) {
+                int64_t blocks = ceil_div(axis->extent, LONGEST_CHAIN / chain);
+                const Transform *block = split(tiler, axis, ceil_div(axis->extent, blocks));
+                vec_push(arena, &level, block->inner);
+                vec_push(arena, &passes, block->inner);
+                axis = block->outer;
+            }
+            vec_push(arena, &tiler->tiling.levels, level);
+            level = (Axes){0};
+            chain = 1;
+        }
+        vec_push(arena, &level, axis);
+        vec_push(arena, &passes, axis);
+        chain *= axis->extent;
+    }
+    /* What is left after the last level is the lanes, or a sum for each task in global memory. */
+    bool has_sequel = (tiler->lane && !tiler->tiling.is_outer) || tiler->tiling.splits_reduction;
+    if (level.count && has_sequel)
+        vec_push(arena, &tiler->tiling.levels, level);
+    if (tiler->interleaved)
+        vec_push(arena, &tiler->tiling.levels,
+                 (Axes){COPY_ARRAY(arena, &tiler->interleaved, 1), 1, 1});
+    tiler->passes.count = 0;
+    while (passes.count)
+        vec_push(arena, &tiler->passes, passes.items[--passes.count]);
+}
+
+Tiling choose_tiling(const Survey *survey, const Axis *vector, TilingNeeds needs)
+{
+    Schedule *schedule = survey->schedule;
+    Arena *arena = schedule->arena;
+    Tiler tiler = {.survey = survey, .schedule = schedule, .needs = needs};
+    tiler.tiling.reference =
+        stage_create(schedule, (Definition){.axes = survey->frame, .reduced = survey->reduced});
+    Axes unrolled = needs.reduces_across ? (Axes){0} : choose_unrolled_axes(survey, vector);
+    FOR_EACH (axis, survey->frame) {
+        if (axes_find(unrolled, axis) >= 0)
+            add_loop(&tiler, &tiler.inner, axis, PARALLEL_UNROLL);
+        else if (axis != vector)
+            add_loop(&tiler, axes_find(survey->reduced, axis) < 0 ? &tiler.rows : &tiler.passes,
+                     axis, PARALLEL_SERIAL);
+    }
+    if (vector) {
+        const Transform *lanes = split(&tiler, vector, schedule->lanes);
+        tiler.lane = lanes->inner;
+        if (axes_find(survey->reduced, vector) >= 0)
+            tile_inner_reduction(&tiler, lanes->outer);
+        else if (survey->reduced.count)
+            tile_outer_reduction(&tiler, vector, lanes->outer);
+        else
+            add_loop(&tiler, &tiler.rows, lanes->outer, PARALLEL_SERIAL);
+        add_loop(&tiler, &tiler.inner, tiler.lane, PARALLEL_VECTOR);
+    }
+    choose_tasks(&tiler);
+    if (!survey->is_ordered)
+        choose_levels(&tiler);
+
+    Axes order = {0};
+    vec_push(arena, &order, schedule->unit);
+    axes_append(arena, &order, tiler.tasks);
+    axes_append(arena, &order, tiler.rows);
+    tiler.tiling.row_loops = order.count;
+    axes_append(arena, &order, tiler.passes);
+    axes_append(arena, &order, tiler.inner);
+    schedule_reorder(tiler.tiling.reference, order);
+    return tiler.tiling;
+}

@@ -1,0 +1,96 @@
+/* Pointwise work whose inputs lie along another axis than its outputs.
+ *
+ * Those inputs are read in square tiles, a vector for each row, into a cache stage. The main stage
+ * reads that stage's columns, which lowering does with shuffles. Tiles are grouped in blocks, so
+ * that both sides use whole cache lines and few pages. */
+#include "schedule/survey.h"
+
+#include "base/arith.h"
+
+#include <limits.h>
+
+enum { BLOCK_ROWS = 64, BLOCK_COLUMNS = 256, MOST_CACHED_READS = 4, MOST_TILE_SIZE = 1024 };
+
+static bool lies_along(const Survey *survey, Access access, const Axis *across, const Axis *along)
+{
+    int64_t stride = stride_along(survey->schedule, access.index, along);
+    return access.read && stride != 0 && stride != 1 &&
+           stride_along(survey->schedule, access.index, across) == 1;
+}
+
+/* The axis along which most of the reads that would be scattered are contiguous. */
+static const Axis *choose_other_axis(const Survey *survey, const Axis *along)
+{
+    const Axis *best = NULL;
+    int most = 0;
+    FOR_EACH (axis, survey->frame) {
+        int count = 0;
+        FOR_EACH (access, survey->accesses)
+            count += lies_along(survey, access, axis, along);
+        if (count > most && count <= MOST_CACHED_READS && axis->extent >= survey->schedule->lanes) {
+            best = axis;
+            most = count;
+        }
+    }
+    return best;
+}
+
+bool schedule_transpose(const Survey *survey)
+{
+    Schedule *schedule = survey->schedule;
+    Arena *arena = schedule->arena;
+    int lanes = schedule->lanes;
+    /* A read under a guard is valid only there, so it cannot move to a stage of its own. */
+    if (lanes == 1 || !survey->frame.count || survey->has_guards ||
+        survey->size * lanes > MOST_TILE_SIZE)
+        return false;
+    const Axis *along = vec_last(survey->frame), *across = choose_other_axis(survey, along);
+    if (!across || along->extent < lanes)
+        return false;
+
+    Stage *main = schedule->stages.items[0];
+    Rewriter rewriter = {.pool = schedule->fusion->pool};
+    FOR_EACH (access, survey->accesses) {
+        if (!lies_along(survey, access, across, along))
+            continue;
+        const Stage *cache = schedule_cache(schedule, main, access.read, survey->frame);
+        map_set(arena, &rewriter.done, access.read, stage_read(schedule, cache, 0));
+    }
+    definition_rewrite(&rewriter, &main->definition);
+    const Transform *row = schedule_split(schedule, main, across, lanes);
+    const Transform *column = schedule_split(schedule, main, along, lanes);
+    const Transform *rows = schedule_split(schedule, main, row->outer, ceil_div(BLOCK_ROWS, lanes));
+    const Transform *columns =
+        schedule_split(schedule, main, column->outer, ceil_div(BLOCK_COLUMNS, lanes));
+
+    Axes outer = {0}, order = {0};
+    FOR_EACH (axis, survey->frame)
+        vec_push(arena, &outer,
+                 axis == across  ? rows->outer
+                 : axis == along ? columns->outer
+                                 : axis);
+    int64_t tasks = 1;
+    vec_push(arena, &order, schedule->unit);
+    take_tasks(schedule, main, &outer, worthwhile_tasks(survey), &tasks, &order);
+    axes_append(arena, &order, outer);
+    vec_push(arena, &order, rows->inner);
+    vec_push(arena, &order, columns->inner);
+    schedule_reorder(main, order);
+
+    FOR_EACH (stage, schedule->stages)
+        if (stage != main)
+            schedule_like(schedule, stage, main);
+    FOR_EACH (stage, schedule->stages) {
+        const Axis *unrolled = stage == main ? row->inner : column->inner;
+        vec_push(arena, &order, unrolled);
+        schedule_reorder(stage, order);
+        order.count--;
+        schedule_parallelize(schedule, stage, unrolled, PARALLEL_UNROLL);
+        schedule_parallelize(schedule, stage, stage == main ? column->inner : row->inner,
+                             PARALLEL_VECTOR);
+    }
+    FOR_EACH (stage, schedule->stages)
+        schedule_inline(schedule, stage, INT_MAX);
+    schedule->scheduler = "transpose";
+    return true;
+}
