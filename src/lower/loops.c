@@ -1,0 +1,234 @@
+/* Lowering loops. A serial loop is cut where its tests change their outcome, so that its long
+ * stretches carry no predicate, mask or branch. */
+#include "lower/body.h"
+
+#include "base/arith.h"
+
+#include <stdlib.h>
+
+/* Of any one statement, made by cutting the loops around it at guards. */
+enum { MOST_COPIES = 48 };
+
+/* A test as a function of one loop's counter: it is settled one way before `first`, the other way
+ * from `last` on, and differs among the unrolled copies and lanes in between. */
+typedef struct Crossing {
+    LoopTest test;
+    const Index *first, *last;
+    bool starts_true;
+} Crossing;
+
+typedef VEC(Crossing) Crossings;
+
+static void lower_children(Body *body, Nest *nest, const Index *binding, Scope *bound_in)
+{
+    nest->binding = binding;
+    nest->bound_in = bound_in;
+    FOR_EACH (child, nest->children)
+        lower_nest(body, child);
+    nest->binding = NULL;
+}
+
+typedef struct Separation {
+    Body *body;
+    const Nest *loop;
+    bool keeps_inner;
+} Separation;
+
+/* Keeps either the variables that are bound outside the loop, or those that vary within a trip. */
+static const Index *separate_variable(void *context, const Index *variable)
+{
+    const Separation *separation = context;
+    const Nest *nest = map_get(&separation->body->tree->nest_of_variable, variable);
+    bool is_inner = nest->depth > separation->loop->depth || nest->loop.parallel == PARALLEL_VECTOR;
+    if (nest == separation->loop || is_inner != separation->keeps_inner)
+        return index_constant(separation->body->builder.indices, 0);
+    return is_inner ? variable : nest->binding;
+}
+
+static bool is_linear(const Index *test)
+{
+    for (int t = 0; t < test->term_count; t++)
+        if (test->terms[t].atom->kind != INDEX_VARIABLE)
+            return false;
+    return test->kind == INDEX_SUM || test->kind == INDEX_VARIABLE;
+}
+
+static Crossings find_crossings(Body *body, const Nest *nest)
+{
+    IndexPool *pool = body->builder.indices;
+    Crossings crossings = {0};
+    FOR_EACH (test, nest->tests) {
+        int64_t slope;
+        if (!is_linear(test.test) || !index_stride(test.test, nest->variable, &slope))
+            continue;
+        const Index *outer =
+            index_substitute(pool, test.test, separate_variable, &(Separation){body, nest, false});
+        const Index *inner =
+            index_substitute(pool, test.test, separate_variable, &(Separation){body, nest, true});
+        int64_t offset = test.test->constant; /* which both parts hold */
+        const Index *least = index_affine(pool, outer, 1, inner->min - offset);
+        const Index *most = index_affine(pool, outer, 1, inner->max - offset);
+        Crossing crossing = {test, NULL, NULL, slope < 0};
+        if (slope < 0) {
+            crossing.first = index_affine(pool, index_div(pool, least, -slope), 1, 1);
+            crossing.last = index_affine(pool, index_div(pool, most, -slope), 1, 1);
+        } else {
+            crossing.first = index_affine(pool, index_div(pool, most, slope), -1, 0);
+            crossing.last = index_affine(pool, index_div(pool, least, slope), -1, 0);
+        }
+        vec_push(body->builder.arena, &crossings, crossing);
+    }
+    return crossings;
+}
+
+/* Each of `settled` holds on every trip. */
+static void emit_loop(Body *body, Nest *nest, const Index *begin, const Index *end,
+                      Crossings settled)
+{
+    KernelBuilder *builder = &body->builder;
+    if (begin->min >= end->max || begin == end)
+        return;
+    Instr *loop = instr_create(
+        builder, (Instr){.kind = INSTR_LOOP, .element = ELEMENT_I64, .index = begin, .end = end},
+        NULL);
+    Scope *scope = builder->homes.items[loop->id] = scope_open(builder, &loop->body, true);
+    FOR_EACH (crossing, settled)
+        vec_push(builder->arena, &body->facts, (Fact){crossing.test.test, true, scope});
+    lower_children(body, nest, index_variable(builder->indices, begin->min, end->max - 1, loop),
+                   scope);
+    body->facts.count -= settled.count;
+    scope_close(builder);
+    if (loop->body.count)
+        vec_push(builder->arena, builder->current->block, loop);
+}
+
+/* The one trip `at`, if it lies in [begin, end). Knowing it makes the trip's masks constant. */
+static void emit_single_trip(Body *body, Nest *nest, const Index *at, int64_t begin, int64_t end)
+{
+    KernelBuilder *builder = &body->builder;
+    const Index *tests[] = {index_affine(builder->indices, at, 1, -begin),
+                            index_affine(builder->indices, at, -1, end - 1)};
+    Instr branch = {.kind = INSTR_IF};
+    for (int t = 0; t < 2; t++) {
+        if (tests[t]->max < 0)
+            return;
+        if (tests[t]->min < 0)
+            branch.args[0] = instr_and(builder, branch.args[0],
+                                       instr_test(builder, index_test(builder->indices, tests[t])));
+    }
+    if (!branch.args[0]) {
+        lower_children(body, nest, at, builder->current);
+        return;
+    }
+    lower_children(body, nest, at, scope_open(builder, &branch.body, false));
+    scope_close(builder);
+    if (branch.body.count)
+        instr_in_place(builder, branch);
+}
+
+/* Trips [begin, end), of which an outer loop may decide how many lie inside the stages' domains. */
+static void emit_stretch(Body *body, Nest *nest, int64_t begin, int64_t end, Crossings all)
+{
+    IndexPool *pool = body->builder.indices;
+    const Index *start = index_constant(pool, begin), *whole_end = index_constant(pool, end),
+                *live_end = whole_end;
+    if (end - begin == 1) {
+        lower_children(body, nest, start, NULL);
+        return;
+    }
+    Crossings ragged = {0};
+    FOR_EACH (crossing, all) {
+        if (!crossing.starts_true || !crossing.test.predicated_leaves ||
+            index_is_constant(crossing.first) || crossing.first->min >= end)
+            continue;
+        vec_push(body->builder.arena, &ragged, crossing);
+        whole_end = index_min(pool, whole_end, crossing.first);
+        if (crossing.test.predicated_leaves == nest->leaf_count)
+            live_end = index_min(pool, live_end, crossing.last);
+    }
+    emit_loop(body, nest, start, whole_end, ragged);
+    if (live_end == whole_end)
+        return;
+    const Crossing *only =
+        ragged.count == 1 && ragged.items[0].test.predicated_leaves == nest->leaf_count
+            ? ragged.items
+            : NULL;
+    if (only && only->last == index_affine(pool, only->first, 1, 1))
+        emit_single_trip(body, nest, only->first, begin, end);
+    else
+        emit_loop(body, nest, index_max(pool, start, whole_end), live_end, (Crossings){0});
+}
+
+static int compare_cuts(const void *a, const void *b)
+{
+    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
+    return (x > y) - (x < y);
+}
+
+/* The trips at which stretches begin, and then the extent. */
+static int find_cuts(const Nest *nest, Crossings crossings, bool at_guards, int64_t *cuts)
+{
+    int64_t extent = nest->loop.axis->extent;
+    int count = 0, distinct = 1;
+    cuts[count++] = 0;
+    cuts[count++] = extent;
+    FOR_EACH (crossing, crossings) {
+        if (!index_is_constant(crossing.first) || !(at_guards || crossing.test.predicated_leaves))
+            continue;
+        cuts[count++] = clamp_i64(crossing.first->constant, 0, extent);
+        cuts[count++] = clamp_i64(crossing.last->constant, 0, extent);
+    }
+    qsort(cuts, (size_t)count, sizeof *cuts, compare_cuts);
+    for (int c = 1; c < count; c++)
+        if (cuts[c] != cuts[distinct - 1])
+            cuts[distinct++] = cuts[c];
+    return distinct;
+}
+
+static void lower_serial(Body *body, Nest *nest)
+{
+    Crossings crossings = find_crossings(body, nest);
+    int64_t *cuts = NEW_ARRAY(body->builder.arena, int64_t, 2 * crossings.count + 2);
+    int copies = body->copies, stretches = find_cuts(nest, crossings, true, cuts) - 1;
+    if (copies * stretches > MOST_COPIES)
+        stretches = find_cuts(nest, crossings, false, cuts) - 1;
+    body->copies *= stretches;
+    for (int s = 0; s < stretches; s++)
+        emit_stretch(body, nest, cuts[s], cuts[s + 1], crossings);
+    body->copies = copies;
+}
+
+/* The task number is the row-major position among the task loops. */
+static void lower_task(Body *body, Nest *nest)
+{
+    KernelBuilder *builder = &body->builder;
+    int64_t extent = nest->loop.axis->extent, inside = 1;
+    for (const Nest *inner = nest->children.items[0];
+         !inner->leaf && inner->loop.parallel == PARALLEL_TASK; inner = inner->children.items[0])
+        inside *= inner->loop.axis->extent;
+    const Index *number = index_mod(
+        builder->indices, index_div(builder->indices, builder->kernel->task, inside), extent);
+    if (number->kind != INDEX_VARIABLE && extent > 1) {
+        const Instr *named = instr_pure(
+            builder, (Instr){.kind = INSTR_INDEX, .element = ELEMENT_I64, .index = number}, NULL);
+        number = index_variable(builder->indices, 0, extent - 1, named);
+    }
+    lower_children(body, nest, number, NULL);
+}
+
+void lower_nest(Body *body, Nest *nest)
+{
+    if (nest->leaf) {
+        lower_leaf(body, nest->leaf);
+        return;
+    }
+    switch (nest->loop.parallel) {
+    case PARALLEL_SERIAL: lower_serial(body, nest); break;
+    case PARALLEL_TASK: lower_task(body, nest); break;
+    case PARALLEL_VECTOR: lower_children(body, nest, body->builder.kernel->lane, NULL); break;
+    case PARALLEL_UNROLL:
+        for (int64_t trip = 0; trip < nest->loop.axis->extent; trip++)
+            lower_children(body, nest, index_constant(body->builder.indices, trip), NULL);
+        break;
+    }
+}

@@ -1,0 +1,176 @@
+/* Lowering reads, of memory and of registers. */
+#include "lower/body.h"
+
+#include "base/arith.h"
+
+enum { DATA_BIT = 63 };
+
+const KernelBuffer *buffer_of(Body *body, Storage *storage)
+{
+    if (storage->buffer)
+        return storage->buffer;
+    Arena *arena = body->builder.arena;
+    Kernel *kernel = body->builder.kernel;
+    KernelBuffer *buffer = storage->buffer = NEW(arena, KernelBuffer);
+    buffer->element = storage->tensor->element;
+    int64_t bytes = storage->count * element_bytes(buffer->element);
+    if (storage->memory == MEMORY_SCRATCH) {
+        buffer->is_scratch = true;
+        buffer->scratch_offset = kernel->scratch_bytes;
+        kernel->scratch_bytes += round_up(bytes, BUFFER_ALIGNMENT);
+    } else {
+        buffer->argument = body->launch->arguments.count;
+        vec_push(arena, &body->launch->arguments, (LaunchArgument){storage->tensor, bytes});
+    }
+    vec_push(arena, &kernel->buffers, buffer);
+    return buffer;
+}
+
+/* The loops that some indices use, a bit for each depth, and where all are bound. */
+typedef struct LoopSet {
+    const NestTree *tree;
+    uint64_t bits;
+    Scope *bound_in;
+} LoopSet;
+
+static bool add_loop(void *context, const Index *variable)
+{
+    LoopSet *set = context;
+    const Nest *nest = map_get(&set->tree->nest_of_variable, variable);
+    set->bits |= UINT64_C(1) << (nest ? nest->depth : DATA_BIT);
+    set->bound_in = scope_deeper(set->bound_in, nest ? nest->bound_in : NULL);
+    return false;
+}
+
+/* A read that may be out of bounds is masked by, and kept inside, the guards that bear on its
+ * index: those that share a variable with it, or with another such guard. */
+static const Instr *protect(Body *body, const Index *offset, Scope **floor)
+{
+    LoopSet related = {.tree = body->tree};
+    index_any_variable(offset, add_loop, &related);
+    for (uint64_t before = 0; before != related.bits;) {
+        before = related.bits;
+        FOR_EACH (guard, body->guards) {
+            LoopSet own = {.tree = body->tree};
+            index_any_variable(guard.test, add_loop, &own);
+            if (own.bits & related.bits)
+                index_any_variable(guard.test, add_loop, &related);
+        }
+    }
+    const Instr *mask = NULL;
+    *floor = scope_deeper(*floor, related.bound_in);
+    FOR_EACH (guard, body->guards) {
+        LoopSet own = {.tree = body->tree};
+        index_any_variable(guard.test, add_loop, &own);
+        if (!(own.bits & related.bits))
+            continue;
+        mask = instr_and(&body->builder, mask, guard_mask(body, guard));
+        *floor = scope_deeper(*floor, guard.known_in);
+    }
+    return mask;
+}
+
+static const Instr *read_memory(Body *body, Storage *storage, const Index *offset)
+{
+    KernelBuilder *builder = &body->builder;
+    const Index *bound = bind_index(body, offset);
+    if (bound->max < 0 || bound->min >= storage->count)
+        return instr_constant(builder, storage->tensor->element, 0);
+    Scope *floor = storage->last_store;
+    while (floor && floor->is_closed)
+        floor = floor->parent;
+    const Instr *mask =
+        bound->min < 0 || bound->max >= storage->count ? protect(body, offset, &floor) : NULL;
+    Instr load = access_at(builder, INSTR_LOAD, buffer_of(body, storage), bound, mask);
+    load.bits =
+        (uint64_t)storage->version; /* keeps it from matching a load before the last store */
+    return instr_pure(builder, load, floor);
+}
+
+static int64_t register_width(const Body *body, const Storage *storage)
+{
+    return storage->is_vector ? body->builder.kernel->lanes : 1;
+}
+
+static int64_t offset_in_lane(Body *body, const Index *bound, int lane)
+{
+    IndexPool *pool = body->builder.indices;
+    const Index *offset =
+        index_replace(pool, bound, body->builder.kernel->lane, index_constant(pool, lane));
+    ENSURE(body->builder.arena, index_is_constant(offset));
+    return offset->constant;
+}
+
+const Instr **register_at(Body *body, Storage *storage, const Index *offset)
+{
+    int64_t width = register_width(body, storage);
+    if (!storage->registers)
+        storage->registers = NEW_ARRAY(body->builder.arena, const Instr *, storage->count / width);
+    return &storage->registers[offset_in_lane(body, bind_index(body, offset), 0) / width];
+}
+
+/* What holds the element at `offset`; zero for a hole that was never computed. */
+static const Instr *held_at(Body *body, const Storage *storage, int64_t offset)
+{
+    bool exists = storage->registers && offset >= 0 && offset < storage->count;
+    const Instr *held = exists ? storage->registers[offset / register_width(body, storage)] : NULL;
+    if (!held)
+        return instr_constant(&body->builder, storage->tensor->element, 0);
+    if (held->kind != INSTR_VARIABLE)
+        return held;
+    Instr get = {
+        .kind = INSTR_GET, .element = held->element, .is_vector = held->is_vector, .args = {held}};
+    return instr_pure(&body->builder, get, NULL);
+}
+
+/* Row `row` of a square after its blocks of `size` lanes and up have changed places. The columns of
+ * one square share these steps, so turning it takes lanes * log2(lanes) shuffles in all. */
+static const Instr *turned(KernelBuilder *builder, const Instr *const *rows, int row, int size)
+{
+    int lanes = builder->kernel->lanes, pattern[MOST_LANES];
+    if (size >= lanes)
+        return rows[row];
+    for (int k = 0; k < lanes; k++)
+        pattern[k] = (k & size ? lanes : 0) + (k & ~size) + (row & size);
+    const Instr *upper = turned(builder, rows, row & ~size, 2 * size);
+    return instr_shuffle(builder, upper, turned(builder, rows, row | size, 2 * size), pattern);
+}
+
+static const Instr *read_registers(Body *body, const Storage *storage, const Index *offset)
+{
+    KernelBuilder *builder = &body->builder;
+    const Index *bound = bind_index(body, offset);
+    int lanes = builder->kernel->lanes, width = (int)register_width(body, storage);
+    if (index_is_constant(bound))
+        return instr_extract(builder, held_at(body, storage, bound->constant),
+                             (int)floor_mod(bound->constant, width));
+    const Instr *sources[MOST_LANES] = {0};
+    int places[MOST_LANES] = {0};
+    bool is_row = true, is_column = storage->is_vector;
+    for (int k = 0; k < lanes; k++) {
+        int64_t element = offset_in_lane(body, bound, k);
+        sources[k] = held_at(body, storage, element);
+        places[k] = (int)floor_mod(element, width);
+        is_row &= sources[k] == sources[0] && places[k] == k;
+        is_column &= places[k] == places[0];
+    }
+    if (is_row)
+        return sources[0];
+    if (is_column)
+        return turned(builder, sources, places[0], 1);
+    const Instr *result = sources[0];
+    for (int k = 0; k < lanes; k++) {
+        int pattern[MOST_LANES];
+        for (int other = 0; other < lanes; other++)
+            pattern[other] = other == k ? lanes + places[k] : other;
+        result = instr_shuffle(builder, result, sources[k], pattern);
+    }
+    return result;
+}
+
+const Instr *lower_read(Body *body, Storage *storage, const Index *offset)
+{
+    if (storage->memory == MEMORY_REGISTERS)
+        return read_registers(body, storage, offset);
+    return read_memory(body, storage, offset);
+}
