@@ -1,40 +1,121 @@
 #include "compile/compile.h"
 
+#include "compile/dump.h"
+#include "compile/engine.h"
+#include "ir/verify.h"
+#include "plan/plan.h"
+#include "simplify/simplify.h"
+
 typedef struct Compilation {
     Module *module;
     const CompileOptions *options;
-    Program *program;
     Error *error;
+    Arena *scratch;
+    const Function *entry;
+    Partition *partition;
+    Generator generator;
+    Program *program;
+    bool is_done;
 } Compilation;
 
-static Status plan_reference(void *context)
+static Status start_program(Compilation *c)
+{
+    c->entry = module_function(c->module, "main");
+    if (!c->entry)
+        return fail(c->error, ERR_INVALID, "the program has no function named main");
+    return plan_interface(c->module, c->entry, &c->options->target, &c->program, c->error);
+}
+
+static Status leave_to_evaluator(Compilation *c)
+{
+    TRY(check_evaluable(c->module, NULL, c->error));
+    plan_evaluation(c->program, c->entry);
+    c->is_done = true;
+    return OK;
+}
+
+static Status pass_read(Compilation *c)
+{
+    TRY(start_program(c));
+    c->program->is_reference = c->options->engine == ENGINE_REFERENCE;
+    return c->program->is_reference ? leave_to_evaluator(c) : OK;
+}
+
+static Status pass_simplify(Compilation *c)
+{
+    SimplifyOptions options = {c->options->allocator, &c->options->target,
+                               c->options->engine == ENGINE_AUTO};
+    TRY(simplify_module(c->module, &options, c->error));
+    TRY(start_program(c));
+    return c->options->engine == ENGINE_AUTO && is_tiny(c->entry) ? leave_to_evaluator(c) : OK;
+}
+
+static Status pass_contract(Compilation *c)
+{
+    contract_multiply_add(c->module, &c->options->target);
+    c->entry = module_function(c->module, "main");
+    return OK;
+}
+
+static Status pass_fuse(Compilation *c)
+{
+    c->partition = fuse_function(c->scratch, c->module, c->entry);
+    return OK;
+}
+
+static Status pass_generate(Compilation *c)
+{
+    c->generator = (Generator){.scratch = c->scratch, .program = c->program, .error = c->error};
+    return generate_kernels(&c->generator, c->partition);
+}
+
+static Status pass_plan(Compilation *c)
+{
+    plan_steps(&c->generator, c->module, c->entry, c->partition);
+    return check_evaluable(c->module, c->entry, c->error);
+}
+
+typedef enum Product { PRODUCT_GRAPH, PRODUCT_PARTITION, PRODUCT_KERNELS, PRODUCT_STEPS } Product;
+
+static const struct {
+    const char *name;
+    Status (*run)(Compilation *c);
+    Product product;
+} passes[] = {
+    {"read", pass_read, PRODUCT_GRAPH},           {"simplify", pass_simplify, PRODUCT_GRAPH},
+    {"contract", pass_contract, PRODUCT_GRAPH},   {"fuse", pass_fuse, PRODUCT_PARTITION},
+    {"generate", pass_generate, PRODUCT_KERNELS}, /* schedule, lower and emit, kernel by kernel */
+    {"plan", pass_plan, PRODUCT_STEPS},
+};
+
+static void describe(const Compilation *c, Product product, Text *text)
+{
+    switch (product) {
+    case PRODUCT_GRAPH: describe_graph(text, c->module); break;
+    case PRODUCT_PARTITION: describe_partition(text, c->partition); break;
+    case PRODUCT_KERNELS: describe_kernels(text, c->program); break;
+    case PRODUCT_STEPS: describe_steps(text, c->program); break;
+    }
+}
+
+static Status run_passes(void *context)
 {
     Compilation *c = context;
-    Arena *arena = c->module->arena;
-    const Function *entry = module_function(c->module, "main");
-    if (!entry)
-        return fail(c->error, ERR_INVALID, "the program has no function named main");
-    Program *program = c->program = NEW(arena, Program);
-    program->module = c->module;
-    program->target = c->options->target;
-    program->is_reference = true;
-    Step step = {.kind = STEP_EVALUATE, .function = entry};
-    FOR_EACH (value, entry->body->parameters) {
-        vec_push(arena, &step.slots, program->slots.count);
-        vec_push(
-            arena, &program->slots,
-            (Slot){.kind = SLOT_ARGUMENT, .index = value_at, .bytes = type_bytes(value->type)});
-        vec_push(arena, &program->arguments, (ProgramArgument){.type = value->type});
+    c->scratch = arena_child(c->module->arena);
+    Dump dump = dump_start(c->scratch, c->options->dump_folder, c->module);
+    for (int p = 0; p < COUNT_OF(passes) && !c->is_done; p++) {
+        TRY(passes[p].run(c));
+        if (p > 0 && passes[p].product == PRODUCT_GRAPH &&
+            verify_module(c->module, c->error) != OK) {
+            error_prefix(c->error, "internal error after the %s pass: ", passes[p].name);
+            return c->error->status = ERR_INTERNAL;
+        }
+        if (!c->options->dump_folder)
+            continue;
+        Text text = dump_heading(&dump, passes[p].name);
+        describe(c, passes[p].product, &text);
+        TRY(dump_write(&dump, p, passes[p].name, &text, c->error));
     }
-    FOR_EACH (value, entry->body->results) {
-        vec_push(arena, &step.slots, program->slots.count);
-        vec_push(arena, &program->slots,
-                 (Slot){.kind = SLOT_RESULT, .index = value_at, .bytes = type_bytes(value->type)});
-        vec_push(arena, &program->results, (ProgramResult){value->type, -1});
-    }
-    FOR_EACH (node, entry->body->nodes)
-        vec_push(arena, &step.nodes, node);
-    vec_push(arena, &program->steps, step);
     return OK;
 }
 
@@ -42,7 +123,8 @@ Status compile_module(Module *module, const CompileOptions *options, const Progr
                       Error *error)
 {
     Compilation c = {.module = module, .options = options, .error = error};
-    TRY(arena_guard(module->arena, error, plan_reference, &c));
-    *program = c.program;
-    return OK;
+    Status status = arena_guard(module->arena, error, run_passes, &c);
+    arena_destroy(c.scratch);
+    *program = status == OK ? c.program : NULL;
+    return status;
 }

@@ -1,0 +1,13 @@
+/* What is left to the evaluator. */
+#ifndef PLAIT_COMPILE_ENGINE_H
+#define PLAIT_COMPILE_ENGINE_H
+
+#include "ir/graph.h"
+
+/* Whether evaluating `function` takes so little that starting the C compiler could never pay. */
+bool is_tiny(const Function *function);
+
+/* Refuses, by name, any operation that the evaluator lacks, in every function but `compiled`. */
+Status check_evaluable(const Module *module, const Function *compiled, Error *error);
+
+#endif

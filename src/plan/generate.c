@@ -1,0 +1,111 @@
+#include "plan/generate.h"
+
+#include "lower/lower.h"
+#include "matmul/plan.h"
+#include "schedule/automatic.h"
+
+#include <string.h>
+
+typedef struct KnownKernel {
+    Digest digest;
+    int64_t task_count;
+    int number;
+} KnownKernel;
+
+static bool same_kernel(const void *entry, const void *key)
+{
+    const KnownKernel *a = entry, *b = key;
+    return strcmp(a->digest.hex, b->digest.hex) == 0 && a->task_count == b->task_count;
+}
+
+static KernelSource keep_source(Arena *arena, KernelSource source)
+{
+    KernelSource kept = {.digest = source.digest,
+                         .symbol = arena_string(arena, source.symbol, strlen(source.symbol)),
+                         .code = arena_string(arena, source.code, strlen(source.code))};
+    FOR_EACH (helper, source.helpers)
+        vec_push(arena, &kept.helpers, arena_string(arena, helper, strlen(helper)));
+    return kept;
+}
+
+static int add_kernel(Generator *generator, const Schedule *schedule, const Launch *launch)
+{
+    Program *program = generator->program;
+    Arena *arena = program->module->arena;
+    KernelSource source = emit_c_kernel(schedule->arena, &launch->kernel, &program->target);
+    KnownKernel key = {source.digest, launch->kernel.task_count, program->kernels.count};
+    uint64_t hash = hash_bytes(0, &key.digest, sizeof key.digest);
+    const KnownKernel *known = table_find(&generator->kernels, hash, same_kernel, &key);
+    if (known) {
+        int64_t *scratch_bytes = &program->kernels.items[known->number].scratch_bytes;
+        if (*scratch_bytes < launch->kernel.scratch_bytes)
+            *scratch_bytes = launch->kernel.scratch_bytes;
+        return known->number;
+    }
+    table_add(generator->scratch, &generator->kernels, hash,
+              COPY_ARRAY(generator->scratch, &key, 1));
+
+    Text description = {.arena = arena};
+    ProgramKernel kernel = {.source = keep_source(arena, source),
+                            .task_count = launch->kernel.task_count,
+                            .scratch_bytes = launch->kernel.scratch_bytes,
+                            .scheduler = schedule->scheduler};
+    FOR_EACH (stage, launch->stages) {
+        kernel.work += stage_work(schedule, stage);
+        stage_print(&description, schedule, stage);
+    }
+    kernel.schedule = text_string(&description);
+    vec_push(arena, &program->kernels, kernel);
+    return key.number;
+}
+
+static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena)
+{
+    const Fusion *fusion = fusion_of(arena, unit);
+    Schedule *schedule = schedule_create(fusion, &generator->program->target);
+    if (fusion->kind == FUSION_MATMUL)
+        schedule_matmul(schedule);
+    else
+        schedule_automatically(schedule);
+    Launches launches;
+    if (lower_schedule(schedule, &launches, generator->error) != OK) {
+        error_prefix(generator->error, "internal error in the %s scheduler: ", schedule->scheduler);
+        error_blame(generator->error, unit->node);
+        return generator->error->status = ERR_INTERNAL;
+    }
+
+    UnitCode *code = NEW(generator->scratch, UnitCode);
+    code->overwrites = fusion_overwrites(generator->scratch, fusion);
+    code->is_matmul = fusion->kind == FUSION_MATMUL;
+    Tensors temporaries = {0};
+    FOR_EACH (launch, launches) {
+        CodeLaunch call = {.kernel = add_kernel(generator, schedule, &launch)};
+        FOR_EACH (argument, launch.arguments) {
+            const Tensor *tensor = argument.tensor;
+            if (!tensor->value && tensors_find(temporaries, tensor) < 0) {
+                vec_push(arena, &temporaries, tensor);
+                vec_push(generator->scratch, &code->temporary_bytes, argument.bytes);
+            }
+            vec_push(generator->scratch, &call.arguments,
+                     (CodeArgument){tensor->value, tensors_find(temporaries, tensor)});
+        }
+        vec_push(generator->scratch, &code->launches, call);
+    }
+    map_set(generator->scratch, &generator->codes, unit, code);
+    return OK;
+}
+
+Status generate_kernels(Generator *generator, const Partition *partition)
+{
+    for (int u = 0; u < partition->units.count; u++) {
+        const Unit *unit = &partition->units.items[u];
+        FOR_EACH (inner, unit->partitions)
+            TRY(generate_kernels(generator, inner));
+        if (unit->kind != UNIT_KERNEL)
+            continue;
+        Arena *arena = arena_child(generator->scratch);
+        TRY(generate_unit(generator, unit, arena));
+        arena_destroy(arena);
+    }
+    return OK;
+}

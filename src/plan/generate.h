@@ -1,0 +1,37 @@
+/* Takes each kernel unit through scheduling, lowering and printing. */
+#ifndef PLAIT_PLAN_GENERATE_H
+#define PLAIT_PLAN_GENERATE_H
+
+#include "fuse/fuse.h"
+#include "plan/program.h"
+
+/* A value of the graph, or else the unit's own temporary of that number. */
+typedef struct CodeArgument {
+    const Value *value;
+    int temporary;
+} CodeArgument;
+
+typedef struct CodeLaunch {
+    int kernel;
+    VEC(CodeArgument) arguments;
+} CodeLaunch;
+
+typedef struct UnitCode {
+    VEC(CodeLaunch) launches;
+    VEC(int64_t) temporary_bytes;
+    Overwrites overwrites;
+    bool is_matmul;
+} UnitCode;
+
+typedef struct Generator {
+    Arena *scratch; /* outlives planning, and is under the program's guard */
+    Program *program;
+    Error *error;
+    Table kernels;    /* by digest */
+    PointerMap codes; /* from each kernel Unit to its UnitCode */
+} Generator;
+
+/* Adds the distinct kernels to the program. */
+Status generate_kernels(Generator *generator, const Partition *partition);
+
+#endif

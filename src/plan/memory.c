@@ -1,0 +1,91 @@
+/* Best fit, in order of birth. */
+#include "plan/memory.h"
+
+#include "base/arith.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Streams that are a whole number of pages apart fight for the same cache sets, and their loads
+ * wait for each other's stores. A few spare lines after each large block keep them out of step. */
+enum { PAGE_BYTES = 4096, STAGGER_BYTES = 5 * BUFFER_ALIGNMENT };
+
+static int64_t room_for(const Allocation *allocation)
+{
+    int64_t bytes = round_up(allocation->slot.bytes, BUFFER_ALIGNMENT);
+    return bytes + (bytes >= 4 * PAGE_BYTES && bytes % PAGE_BYTES == 0 ? STAGGER_BYTES : 0);
+}
+
+static int compare_births(const void *left, const void *right)
+{
+    const Allocation *a = *(Allocation *const *)left, *b = *(Allocation *const *)right;
+    return a->born != b->born ? a->born - b->born : a->number - b->number;
+}
+
+/* Drops the dead from `live`, which is in order of offset, and adds `born` in its tightest gap. */
+static void place(Arena *arena, Allocations *live, Allocation *born)
+{
+    int kept = 0, place_at = -1;
+    int64_t end = 0, tightest = INT64_MAX;
+    FOR_EACH (other, *live) {
+        if (other->dies < born->born)
+            continue;
+        int64_t gap = other->slot.offset - end;
+        if (gap >= room_for(born) && gap < tightest) {
+            tightest = gap;
+            place_at = kept;
+            born->slot.offset = end;
+        }
+        end = other->slot.offset + room_for(other);
+        live->items[kept++] = other;
+    }
+    if (place_at < 0) {
+        place_at = kept;
+        born->slot.offset = end;
+    }
+    live->count = kept;
+    vec_push(arena, live, born);
+    memmove(live->items + place_at + 1, live->items + place_at,
+            (size_t)(kept - place_at) * sizeof born);
+    live->items[place_at] = born;
+}
+
+int64_t place_temporaries(Arena *arena, Allocations allocations)
+{
+    Allocations waiting = {0}, live = {0};
+    FOR_EACH (allocation, allocations)
+        if (allocation->slot.kind == SLOT_TEMPORARY && allocation->slot.bytes &&
+            !allocation->same_as)
+            vec_push(arena, &waiting, allocation);
+    if (waiting.count)
+        qsort(waiting.items, (size_t)waiting.count, sizeof *waiting.items, compare_births);
+    int64_t total = 0;
+    FOR_EACH (allocation, waiting) {
+        place(arena, &live, allocation);
+        total = max_i64(total, allocation->slot.offset + room_for(allocation));
+    }
+    return total;
+}
+
+static void renumber(Steps steps, const int *numbers)
+{
+    FOR_EACH (step, steps) {
+        FOR_EACH (slot, step.slots)
+            step.slots.items[slot_at] = numbers[slot];
+        FOR_EACH (body, step.bodies)
+            renumber(body, numbers);
+    }
+}
+
+void number_slots(Program *program, Arena *scratch, Allocations allocations)
+{
+    int *numbers = NEW_ARRAY(scratch, int, allocations.count);
+    FOR_EACH (allocation, allocations) {
+        /* What an allocation is the same as is always older than it. */
+        numbers[allocation_at] =
+            allocation->same_as ? numbers[allocation->same_as->number] : program->slots.count;
+        if (!allocation->same_as)
+            vec_push(program->module->arena, &program->slots, allocation->slot);
+    }
+    renumber(program->steps, numbers);
+}
