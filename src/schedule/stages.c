@@ -7,6 +7,10 @@ Stage *stage_create(Schedule *schedule, Definition definition)
 {
     Stage *stage = NEW(schedule->arena, Stage);
     stage->definition = definition;
+    /* Scheduling edits these, and must leave the fusion as it is. */
+    stage->definition.values.items =
+        COPY_ARRAY(schedule->arena, definition.values.items, definition.values.count);
+    stage->definition.values.capacity = definition.values.count;
     stage->logical = axes_without(schedule->arena, definition.axes, definition.reduced);
     schedule_reset(schedule, stage);
     return stage;
