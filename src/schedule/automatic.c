@@ -72,8 +72,9 @@ static void append_in_order(Schedule *schedule, const Tiling *tiling, Ranking ra
 
 static const char *scheduler_name(const Survey *survey, const Tiling *tiling, TilingNeeds needs)
 {
-    if (survey->schedule->fusion->kind == FUSION_UPDATE)
-        return "update";
+    FusionKind kind = survey->schedule->fusion->kind;
+    if (kind == FUSION_UPDATE || kind == FUSION_SCAN)
+        return kind == FUSION_SCAN ? "scan" : "update";
     if (!survey->reduced.count)
         return survey->has_guards ? "resize" : "pointwise";
     if (needs.reduces_across)

@@ -35,6 +35,13 @@ static const Axis *choose_other_axis(const Survey *survey, const Axis *along)
     return best;
 }
 
+static const Transform *split_into_blocks(Schedule *schedule, Stage *stage, const Axis *tiles,
+                                          int elements)
+{
+    int64_t blocks = ceil_div(tiles->extent, ceil_div(elements, schedule->lanes));
+    return schedule_split(schedule, stage, tiles, ceil_div(tiles->extent, blocks));
+}
+
 bool schedule_transpose(const Survey *survey)
 {
     Schedule *schedule = survey->schedule;
@@ -59,9 +66,8 @@ bool schedule_transpose(const Survey *survey)
     definition_rewrite(&rewriter, &main->definition);
     const Transform *row = schedule_split(schedule, main, across, lanes);
     const Transform *column = schedule_split(schedule, main, along, lanes);
-    const Transform *rows = schedule_split(schedule, main, row->outer, ceil_div(BLOCK_ROWS, lanes));
-    const Transform *columns =
-        schedule_split(schedule, main, column->outer, ceil_div(BLOCK_COLUMNS, lanes));
+    const Transform *rows = split_into_blocks(schedule, main, row->outer, BLOCK_ROWS);
+    const Transform *columns = split_into_blocks(schedule, main, column->outer, BLOCK_COLUMNS);
 
     Axes outer = {0}, order = {0};
     FOR_EACH (axis, survey->frame)
