@@ -9,6 +9,7 @@ typedef enum Role {
     ROLE_INLINE, /* an expression of its operands' elements */
     ROLE_REDUCE,
     ROLE_MATMUL,
+    ROLE_SCAN,
     ROLE_UPDATE,
     ROLE_CONSTANT,
     ROLE_ALIAS,
@@ -17,6 +18,9 @@ typedef enum Role {
 } Role;
 
 Role node_role(const Node *node);
+
+/* Whether a reduce_window is a cumulative operation along one axis. */
+bool is_scan(const Node *node);
 
 typedef struct Anchor Anchor;
 
@@ -44,6 +48,9 @@ typedef struct Space {
     int64_t extents[MAX_RANK];
     uint64_t reduced; /* a bit for each axis */
 } Space;
+
+/* Appends an axis, merged with the one before if they are of one kind. */
+void space_extend(Space *space, int64_t extent, bool reduced);
 
 int64_t space_count(const Space *space);
 int64_t space_kept_count(const Space *space);

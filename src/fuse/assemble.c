@@ -129,8 +129,9 @@ static void define_member(Assembly *assembly, Member *member)
         const Tensor *tensor =
             definition->kind == DEFINE_REDUCE ? NULL : find_output(assembly, result);
         if (!tensor)
-            tensor = tensor_create(assembly->arena, definition->values.items[result_at]->element,
-                                   type_count(result->type));
+            tensor =
+                tensor_create(assembly->arena, definition->values.items[result_at]->element,
+                              axes_product(definition->axes) / axes_product(definition->reduced));
         vec_push(assembly->arena, &definition->results, tensor);
     }
 }
@@ -214,9 +215,15 @@ static void add_result_copies(Assembly *assembly, const Member *member)
         const Tensor *output = find_output(assembly, result);
         const Expr *held =
             expr_read(pool, definition->results.items[result_at], axes_position(pool, kept));
-        if (output)
-            add_to_map(assembly, member->phase + 1, kept, output,
-                       expr_convert(pool, output->element, held));
+        if (!output)
+            continue;
+        held = expr_convert(pool, output->element, held);
+        if (!definition->is_running) {
+            add_to_map(assembly, member->phase + 1, kept, output, held);
+            continue;
+        }
+        add_to_map(assembly, member->phase, definition->axes, output, held);
+        vec_last(assembly->fusion->definitions).target = definition->target;
     }
 }
 
@@ -224,9 +231,11 @@ static void list_phase(Assembly *assembly, int phase)
 {
     for (int m = 0; m < assembly->member_count; m++) {
         const Member *member = &assembly->members[m];
-        if (member->definition.kind != DEFINE_MAP && member->phase == phase &&
-            member->last_read >= 0)
-            vec_push(assembly->arena, &assembly->fusion->definitions, member->definition);
+        Definition definition = member->definition;
+        if (definition.is_running)
+            definition.target = NULL; /* it passes to the map that writes each step out */
+        if (definition.kind != DEFINE_MAP && member->phase == phase && member->last_read >= 0)
+            vec_push(assembly->arena, &assembly->fusion->definitions, definition);
     }
     for (int m = 0; m < assembly->member_count; m++) {
         const Member *member = &assembly->members[m];
@@ -257,6 +266,7 @@ static Fusion *empty_fusion(Arena *arena, const Unit *unit)
     static const FusionKind kinds[] = {[ROLE_INLINE] = FUSION_POINTWISE,
                                        [ROLE_REDUCE] = FUSION_REDUCTION,
                                        [ROLE_MATMUL] = FUSION_MATMUL,
+                                       [ROLE_SCAN] = FUSION_SCAN,
                                        [ROLE_UPDATE] = FUSION_UPDATE};
     const Group *group = unit->group;
     Fusion *fusion = NEW(arena, Fusion);

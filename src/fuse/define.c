@@ -29,8 +29,7 @@ const Index *space_kept_position(IndexPool *pool, const Space *space, const Inde
     return kept;
 }
 
-/* Appends an axis, merged with the one before if they are of one kind. */
-static void space_extend(Space *space, int64_t extent, bool reduced)
+void space_extend(Space *space, int64_t extent, bool reduced)
 {
     if (extent == 1)
         return;
@@ -42,9 +41,7 @@ static void space_extend(Space *space, int64_t extent, bool reduced)
     space->extents[space->rank++] = extent;
 }
 
-/* Gives the anchor its variable, and the coordinates that this names in a tensor of `type`. */
-static void range_over(Fuser *fuser, Anchor *anchor, int rank, const int64_t *dims,
-                       const Index **at)
+void range_over(Fuser *fuser, Anchor *anchor, int rank, const int64_t *dims, const Index **at)
 {
     IndexPool *pool = &fuser->pool->indices;
     anchor->position = index_variable(pool, 0, space_count(&anchor->space) - 1, NULL);
@@ -201,6 +198,8 @@ void define_anchor(Fuser *fuser, Anchor *anchor)
         define_map(&expander, anchor);
     else if (anchor->role == ROLE_UPDATE)
         define_update(&expander, anchor);
+    else if (anchor->role == ROLE_SCAN)
+        define_scan(&expander, anchor);
     else if (anchor->node->op == OP_REDUCE)
         define_reduce(&expander, anchor);
     else

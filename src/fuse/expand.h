@@ -28,4 +28,9 @@ void locate_window(Expander *expander, const Node *node, const Index *const *at,
 void locate_dynamic_slice(Expander *expander, const Node *node, const Index *const *at,
                           const Index **operand_at);
 
+/* Gives an anchor with a space its variable, and the coordinates that this names among `dims`. */
+void range_over(Fuser *fuser, Anchor *anchor, int rank, const int64_t *dims, const Index **at);
+
+void define_scan(Expander *expander, Anchor *anchor);
+
 #endif

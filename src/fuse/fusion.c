@@ -129,7 +129,7 @@ Overwrites fusion_overwrites(Arena *arena, const Fusion *fusion)
     FOR_EACH (writer, fusion->definitions) {
         FOR_EACH (input, fusion->inputs) {
             const Definition *last = readers[input_at].last;
-            if (writer.kind != DEFINE_MAP || readers[input_at].is_scattered ||
+            if (writer.kind != DEFINE_MAP || writer.target || readers[input_at].is_scattered ||
                 last - fusion->definitions.items > writer_at ||
                 !axes_equal(last->axes, writer.axes))
                 continue;

@@ -52,6 +52,9 @@ typedef struct Definition {
     Combiner combiner; /* an update that replaces has none */
     /* A sum whose value is a product, which may be added without rounding it first. */
     bool is_contraction;
+    /* A reduction whose readers share its loops, and see the value so far. */
+    bool is_running;
+    /* The position that an update, or a map that is not written in order, writes. */
     const Index *target;
     const Expr *condition; /* of an update; NULL for always */
 } Definition;
@@ -68,6 +71,7 @@ void definition_rewrite(Rewriter *rewriter, Definition *definition);
 typedef enum FusionKind {
     FUSION_POINTWISE,
     FUSION_REDUCTION,
+    FUSION_SCAN,
     FUSION_UPDATE,
     FUSION_MATMUL, /* the frame is batch, rows, columns, depth */
 } FusionKind;

@@ -81,6 +81,7 @@ Role node_role(const Node *node)
     switch (node->op) {
     case OP_IOTA: return ROLE_INLINE;
     case OP_REDUCE: return reduce_role(node);
+    case OP_REDUCE_WINDOW: return is_scan(node) ? ROLE_SCAN : ROLE_REFERENCE;
     case OP_DOT_GENERAL: return dot_role(node);
     case OP_DYNAMIC_UPDATE_SLICE: return ROLE_UPDATE;
     case OP_SCATTER:

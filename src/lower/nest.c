@@ -43,7 +43,8 @@ static bool follows_its_write(const LeafBuilder *builder, const Storage *storage
         shared_loops(builder->tree->schedule, storage->stage_number, builder->stage_number);
     for (int l = 0; l < shared; l++) {
         Loop loop = storage->stage->loops.items[l];
-        if (loop.kind == LOOP_BROADCAST)
+        if (loop.kind == LOOP_BROADCAST ||
+            (loop.kind == LOOP_REDUCTION && storage->stage->definition.is_running))
             continue;
         const Index *written = axis_index(builder->tree, writer, loop.axis);
         if (loop.kind == LOOP_REDUCTION || !written || !builder->path[l] ||
@@ -136,6 +137,7 @@ static Status fill_leaf(NestTree *tree, Nest *holder, int stage_number, Nest *co
     const Stage *stage = tree->schedule->stages.items[stage_number];
     Leaf *leaf = holder->leaf = NEW(tree->arena, Leaf);
     *leaf = (Leaf){.stage = stage, .is_initial = is_initial, .definition = stage->definition};
+
     if (is_initial)
         leaf->definition.values = stage->definition.initials;
     leaf->definition.initials = (Exprs){0};

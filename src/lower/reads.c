@@ -120,7 +120,8 @@ static const Instr *held_at(Body *body, const Storage *storage, int64_t offset)
         return held;
     Instr get = {
         .kind = INSTR_GET, .element = held->element, .is_vector = held->is_vector, .args = {held}};
-    return instr_pure(&body->builder, get, NULL);
+    return storage->stage->definition.is_running ? instr_in_place(&body->builder, get)
+                                                 : instr_pure(&body->builder, get, NULL);
 }
 
 /* Row `row` of a square after its blocks of `size` lanes and up have changed places. The columns of
