@@ -25,8 +25,13 @@ enum {
 typedef struct Estimate {
     double evaluations; /* of all its elements together */
     const Region *region;
-    double cost, bytes;
-    int terms, regroupings;
+    /* Uses that reach one node through elementwise work alone share one evaluation. `sink` is that
+     * node if all uses do, and else the value's own. */
+    const Node *sink, *last_sink;
+    int uses;
+    const Node *searched_for;
+    double cost, bytes, terms;
+    int depth, regroupings;
     bool is_plain_view; /* of something stored or constant */
     bool is_updated;
 } Estimate;
@@ -80,6 +85,20 @@ static double evaluations_for(const Chooser *chooser, const Node *node, Role rol
     return at ? own : wanted;
 }
 
+static void count_use(Chooser *chooser, const Region *region, const Node *node, Role role, int at)
+{
+    const Value *operand = node_operand(node, at), *result = node_result(node, 0);
+    Estimate *estimate = &chooser->estimates[operand->id];
+    bool is_elementwise = op_has(node->op, TRAIT_ELEMENTWISE) && estimate->region == region;
+    const Node *sink = is_elementwise ? chooser->estimates[result->id].sink : NULL;
+    estimate->sink = sink && (!estimate->uses || estimate->sink == sink) ? sink : operand->node;
+    estimate->uses++;
+    if (!sink || sink != estimate->last_sink)
+        estimate->evaluations += evaluations_for(chooser, node, role, at) *
+                                 (estimate->region == region ? 1 : ASSUMED_TRIPS);
+    estimate->last_sink = sink;
+}
+
 static void count_evaluations(Chooser *chooser, const Region *region)
 {
     ValueInfo *values = chooser->fuser->values;
@@ -99,15 +118,15 @@ static void count_evaluations(Chooser *chooser, const Region *region)
             continue;
         }
         const Value *result = node_result(node, 0);
-        if (values[result->id].is_stored)
+        if (values[result->id].is_stored) {
             chooser->estimates[result->id].evaluations += count_of(result);
+            chooser->estimates[result->id].sink = node;
+        }
         FOR_EACH (operand, node->operands) {
-            Estimate *estimate = &chooser->estimates[operand->id];
             if (role == ROLE_UPDATE && operand_at == 0)
-                values[operand->id].is_stored = estimate->is_updated = true;
+                values[operand->id].is_stored = chooser->estimates[operand->id].is_updated = true;
             else
-                estimate->evaluations += evaluations_for(chooser, node, role, operand_at) *
-                                         (estimate->region == region ? 1 : ASSUMED_TRIPS);
+                count_use(chooser, region, node, role, operand_at);
         }
     }
 }
@@ -145,9 +164,9 @@ static void estimate_node(Chooser *chooser, const Node *node, Estimate *sum)
     sum->terms = 1;
     sum->is_plain_view = is_view || node->op == OP_CONSTANT || node->op == OP_IOTA;
     FOR_EACH (operand, node->operands) {
-        if (operand_at && operand == node_operand(node, 0) && !is_view)
-            continue;
         Estimate part = chooser->estimates[operand->id];
+        /* Uses that share an evaluation share its cost. */
+        double weight = part.sink && part.sink != operand->node ? copies / part.uses : copies;
         if (chooser->fuser->values[operand->id].is_boundary)
             part = (Estimate){
                 .bytes = element_bytes(operand->type.element), .terms = 1, .is_plain_view = true};
@@ -155,9 +174,10 @@ static void estimate_node(Chooser *chooser, const Node *node, Estimate *sum)
         double share = fmin(1, count_of(operand) / count_of(result));
         bool is_amortized =
             node->op == OP_CONCATENATE || count_of(operand) == 1 || (is_view && operand_at);
-        sum->cost += part.cost * copies * (is_amortized ? share : 1);
-        sum->bytes += part.bytes * copies * share;
-        sum->terms += part.terms * (int)copies;
+        sum->cost += part.cost * weight * (is_amortized ? share : 1);
+        sum->bytes += part.bytes * weight * share;
+        sum->terms += part.terms * weight;
+        sum->depth = (int)max_i64(sum->depth, part.depth + (int)copies);
         sum->regroupings = (int)max_i64(sum->regroupings, part.regroupings);
         sum->is_plain_view &= part.is_plain_view;
     }
@@ -186,7 +206,8 @@ static void decide(Chooser *chooser, const Node *node)
     double cost = estimate->cost + COST_PER_BYTE * surplus_bytes;
     double repeats = estimate->evaluations / count_of(result) - 1;
     bool is_free = cost <= FREE_COST && estimate->is_plain_view;
-    bool is_too_large = estimate->terms > MOST_TERMS || estimate->regroupings > MOST_REGROUPINGS;
+    bool is_too_large = estimate->terms > MOST_TERMS || estimate->depth > MOST_TERMS ||
+                        estimate->regroupings > MOST_REGROUPINGS;
     /* Storing what is mostly unread, or a mere repetition of something smaller, gains nothing. */
     bool pays = cost > FREE_COST && repeats * cost > STORE_COST &&
                 node->op != OP_BROADCAST_IN_DIM && node->op != OP_WINDOWS;
@@ -201,17 +222,19 @@ static const Value *through_reshapes(const Value *value)
     return value;
 }
 
-/* Bounded by MOST_TERMS. */
-static bool reads_from(const Chooser *chooser, const Value *value, const Value *source)
+/* Bounded by MOST_TERMS. Values found not to read `source` are marked with `search`. */
+static bool reads_from(Chooser *chooser, const Value *value, const Value *source,
+                       const Node *search)
 {
     if (value == source)
         return true;
-    if (chooser->fuser->values[value->id].is_boundary)
+    Estimate *estimate = &chooser->estimates[value->id];
+    if (chooser->fuser->values[value->id].is_boundary || estimate->searched_for == search)
         return false;
     FOR_EACH (operand, value->node->operands)
-        if ((!operand_at || operand != node_operand(value->node, 0)) &&
-            reads_from(chooser, operand, source))
+        if (reads_from(chooser, operand, source, search))
             return true;
+    estimate->searched_for = search;
     return false;
 }
 
@@ -222,7 +245,7 @@ static void separate_from_target(Chooser *chooser, const Node *node)
     if (value_literal(target))
         return;
     FOR_EACH (operand, node->operands)
-        if (operand_at && reads_from(chooser, operand, target))
+        if (operand_at && reads_from(chooser, operand, target, node))
             chooser->fuser->values[operand->id].is_boundary = true;
 }
 
