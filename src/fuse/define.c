@@ -84,7 +84,7 @@ static void define_reduce(Expander *expander, Anchor *anchor)
 
 static void spread(IndexPool *pool, Type type, Ints dims, const Index *position, const Index **at)
 {
-    int64_t extents[MAX_RANK];
+    int64_t extents[MAX_RANK] = {0};
     Coordinates parts;
     for (int d = 0; d < dims.count; d++)
         extents[d] = type.dims[dims.items[d]];
