@@ -6,7 +6,10 @@ from typing import Any
 
 from jax._src import config, source_info_util, stages, xla_bridge
 from jax._src.interpreters import mlir
+from jax._src.lax import linalg
 from jaxlib import xla_client
+
+from plait import _ffi
 
 PLATFORM = "plait"
 _LIBRARY = Path(__file__).with_name("libplait_pjrt.so")
@@ -36,7 +39,7 @@ def _client_if_selected() -> Any:
 
 def _new_client() -> Any:
     _load()
-    return xla_bridge.make_pjrt_c_api_client(PLATFORM)
+    return xla_bridge.make_pjrt_c_api_client(PLATFORM, {"handler_registry": _registry().address})
 
 
 _unlisted_client = functools.cache(_new_client)
@@ -49,6 +52,7 @@ def _load() -> None:
     # Operations are credited to the innermost line of user code, which this package is not.
     source_info_util.register_exclusion(f"{_LIBRARY.parent}/")
     _describe_executables_without_hlo()
+    _borrow_cpu_rules()
 
 
 def _describe_executables_without_hlo() -> None:
@@ -62,3 +66,56 @@ def _describe_executables_without_hlo() -> None:
         return hlo_text(self)
 
     stages.Executable.as_text = as_text  # type: ignore[method-assign]
+
+
+# Foreign functions
+
+_HOST = xla_client.xla_platform_names["cpu"]
+
+# These reach into XLA's own runtime, past the public interface.
+_XLA_INTERNAL_TARGETS = {
+    "dce_sink",
+    "xla_buffer_python_cpu_callback",
+    "xla_ffi_partitioned_python_cpu_callback",
+    "xla_ffi_python_cpu_callback",
+}
+
+
+@functools.cache
+def _registry() -> _ffi.Registry:
+    return _ffi.Registry(_find_handler)
+
+
+def _find_handler(name: str) -> Any:
+    """What is registered for Plait, or failing that for the CPU, which is the same machine."""
+    if name.startswith("lapack_"):
+        linalg.initialize_lapack()  # a deserialized program was not lowered in this process
+    # Registrations wait in a queue until their platform takes them, which Plait never does.
+    for platform in (PLATFORM, _HOST):
+        for queued, handler, version, _ in reversed(xla_client._custom_callback.get(platform, ())):
+            if queued == name:
+                if version != 1:
+                    raise NotImplementedError("its handler is registered for the legacy, untyped API")
+                return handler
+    if name in _XLA_INTERNAL_TARGETS:
+        raise NotImplementedError("its handler is a part of XLA's runtime")
+    handler = xla_client.custom_call_targets("cpu").get(name)
+    if handler is not None and not isinstance(handler, dict):
+        raise NotImplementedError("its handler is registered for the legacy, untyped API")
+    return handler
+
+
+# Lowering rules
+
+# The CPU's rules that call LAPACK.
+_CPU_RULES = """
+    cholesky eig eigh geqp3 geqrf hessenberg householder_product lu ormqr schur svd
+    triangular_solve tridiagonal tridiagonal_solve
+""".split()  # noqa: SIM905
+
+
+def _borrow_cpu_rules() -> None:
+    rules = mlir._platform_specific_lowerings
+    for primitive, rule in rules["cpu"].items():
+        if primitive.name in _CPU_RULES:
+            rules[PLATFORM][primitive] = rule

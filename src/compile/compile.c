@@ -2,6 +2,7 @@
 
 #include "compile/dump.h"
 #include "compile/engine.h"
+#include "ir/foreign.h"
 #include "ir/verify.h"
 #include "plan/plan.h"
 #include "simplify/simplify.h"
@@ -36,6 +37,7 @@ static Status leave_to_evaluator(Compilation *c)
 
 static Status pass_read(Compilation *c)
 {
+    TRY(flatten_foreign_calls(c->module, c->error));
     TRY(start_program(c));
     c->program->is_reference = c->options->engine == ENGINE_REFERENCE;
     return c->program->is_reference ? leave_to_evaluator(c) : OK;

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "eval/eval.h"
 #include "fuse/anchor.h"
+#include "ir/foreign.h"
 
 /* In elements. Starting an operation costs the evaluator about as much as this many. */
 enum { OPERATION_COST = 48, MOST_TINY_COST = 2048 };
@@ -41,7 +42,8 @@ bool is_tiny(const Function *function)
 static Status check_region(const Region *region, Error *error)
 {
     FOR_EACH (node, region->nodes) {
-        TRY(eval_supports(node, error));
+        if (!is_foreign_call(node))
+            TRY(eval_supports(node, error));
         FOR_EACH (inner, node->regions)
             TRY(check_region(inner, error));
     }

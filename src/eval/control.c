@@ -1,6 +1,7 @@
 /* Calls, loops, branches, tuples, and operations that only pass values along. */
 #include "eval/check.h"
 #include "eval/handlers.h"
+#include "ir/foreign.h"
 
 Status eval_call(Job *job)
 {
@@ -24,7 +25,10 @@ Status eval_identity(Job *job)
 /* The carried values live in job->operands. The body takes them, so it can update them in place. */
 Status eval_while(Job *job)
 {
+    const EvalHost *host = job->evaluation->options->host;
     for (;;) {
+        if (host)
+            TRY(host->check_cancelled(host->context));
         Storage *verdict;
         TRY(eval_identity(job));
         TRY(block_run(job->blocks[0], job->results, &verdict));
@@ -79,7 +83,7 @@ Status eval_collective(Job *job)
     return OK;
 }
 
-Status eval_check(Job *job)
+static Status eval_check(Job *job)
 {
     Check check;
     ENSURE(job->heap->arena, check_of(job->node, &check));
@@ -94,4 +98,23 @@ Status eval_check(Job *job)
         error_blame(job->error, job->node);
     }
     return status;
+}
+
+static Status eval_foreign(Job *job)
+{
+    const Node *node = job->node;
+    void **buffers = TEMPORARY(job->heap, void *, node->operands.count + node->results.count);
+    for (int at = 0; at < node->operands.count; at++)
+        buffers[at] = job->operands[at]->data;
+    for (int at = 0; at < node->results.count; at++)
+        buffers[node->operands.count + at] = job_result(job, at).data;
+    const EvalHost *host = job->evaluation->options->host;
+    return host->call(host->context, node, buffers);
+}
+
+Status eval_custom_call(Job *job)
+{
+    if (is_foreign_call(job->node))
+        return eval_foreign(job);
+    return is_annotation(job->node) ? eval_identity(job) : eval_check(job);
 }

@@ -2,6 +2,7 @@
 
 #include "eval/check.h"
 #include "eval/handlers.h"
+#include "ir/foreign.h"
 
 static Handler *const handlers[OP_COUNT] = {
     [OP_BITCAST_CONVERT] = eval_bitcast,
@@ -61,7 +62,7 @@ static Handler *const handlers[OP_COUNT] = {
     [OP_REDUCE_SCATTER] = eval_collective,
     [OP_COLLECTIVE_BROADCAST] = eval_collective,
     [OP_COLLECTIVE_PERMUTE] = eval_collective,
-    [OP_CUSTOM_CALL] = eval_check,
+    [OP_CUSTOM_CALL] = eval_custom_call,
 };
 
 Handler *handler_of(const Node *node)
@@ -88,6 +89,12 @@ static bool needs_other_devices(const Node *node)
            names_other_devices(node, KEY_SOURCE_TARGET_PAIRS);
 }
 
+static bool is_identity_annotation(const Node *node)
+{
+    return is_annotation(node) && node->operands.count == 1 && node->results.count == 1 &&
+           type_equal(node_operand(node, 0)->type, node_result(node, 0)->type);
+}
+
 Status eval_supports(const Node *node, Error *error)
 {
     Check check;
@@ -95,7 +102,7 @@ Status eval_supports(const Node *node, Error *error)
     if (!handler)
         return fail_at(error, ERR_UNSUPPORTED, node,
                        "transfers between devices or with the host are not supported");
-    if (node->op == OP_CUSTOM_CALL && !check_of(node, &check))
+    if (node->op == OP_CUSTOM_CALL && !check_of(node, &check) && !is_identity_annotation(node))
         return fail_at(error, ERR_UNSUPPORTED, node, "the custom call `%s` is not supported",
                        node_string(node, KEY_CALL_TARGET_NAME));
     if (handler == eval_collective && needs_other_devices(node))

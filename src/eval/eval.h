@@ -6,11 +6,21 @@
 #include "ir/graph.h"
 #include "ir/target.h"
 
+/* What a running program needs from outside. */
+typedef struct EvalHost {
+    /* Carries out a flattened foreign call, on its operands and then its results. */
+    Status (*call)(const void *context, const Node *node, void *const *buffers);
+    /* Asked on each trip of a loop, which a failure ends. */
+    Status (*check_cancelled)(const void *context);
+    const void *context; /* through which both report to the evaluation's Error */
+} EvalHost;
+
 typedef struct EvalOptions {
     const Allocator *allocator;
     /* NULL for the oracle, which takes transcendentals from libm in a wider type. Otherwise they
      * have the bits that kernels for this target give. */
     const Target *match_kernels;
+    const EvalHost *host; /* NULL for none, and then foreign calls fail */
 } EvalOptions;
 
 /* Runs a function of a verified module, which it only reads, so threads may share one. Arguments
@@ -19,8 +29,8 @@ typedef struct EvalOptions {
 Status eval_function(const EvalOptions *options, const Module *module, const Function *function,
                      const void *const *arguments, void *const *results, Error *error);
 
-/* Fails with ERR_UNSUPPORTED if running `node` would, whatever its operands hold. Regions and
- * callees are not looked into. */
+/* Fails with ERR_UNSUPPORTED if running `node` with no host would, whatever its operands hold.
+ * Regions and callees are not looked into. */
 Status eval_supports(const Node *node, Error *error);
 
 #endif

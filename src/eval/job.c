@@ -1,6 +1,8 @@
 /* Preparing regions as blocks, and running them. */
 #include "eval/job.h"
 
+#include "ir/foreign.h"
+
 #include <inttypes.h>
 
 /* Calls and regions together; far beyond real programs, and well within a thread's stack. */
@@ -65,7 +67,8 @@ static Status prepare_job(Block *block, const Node *node, Job *job)
 {
     Evaluation *evaluation = block->evaluation;
     Arena *arena = evaluation->heap.arena;
-    TRY(eval_supports(node, evaluation->error));
+    if (!evaluation->options->host || !is_foreign_call(node))
+        TRY(eval_supports(node, evaluation->error));
     job->node = node;
     job->evaluation = evaluation;
     job->heap = &evaluation->heap;

@@ -7,7 +7,8 @@
 typedef struct Report {
     int64_t kernels; /* launch sites */
     int64_t distinct_kernels;
-    int64_t reference_ops; /* operations left to the evaluator, constants excluded */
+    int64_t
+        reference_ops; /* operations left to the evaluator, but for constants and foreign calls */
     int64_t barriers;
     int64_t matmul_sites, matmul_plans;
     int64_t collectives, layout_copies, transfers, transfers_unmerged;

@@ -1,5 +1,7 @@
 #include "explain/explain.h"
 
+#include "ir/foreign.h"
+
 #include <string.h>
 
 typedef struct Census {
@@ -28,7 +30,7 @@ static void count_steps(Census *census, const Steps *steps)
         census->report.copies += step.kind == STEP_COPY;
         if (step.kind == STEP_EVALUATE)
             FOR_EACH (node, step.nodes)
-                census->report.reference_ops += node->op != OP_CONSTANT;
+                census->report.reference_ops += node->op != OP_CONSTANT && !is_foreign_call(node);
         FOR_EACH (body, step.bodies)
             count_steps(census, &body);
     }

@@ -24,6 +24,17 @@ static Status check_single_process(const ClientCreate *request, Error *error)
     return OK;
 }
 
+/* The option `handler_registry` holds the address of one. */
+static HandlerRegistry find_registry(const ClientCreate *request)
+{
+    for (size_t i = 0; i < request->option_count; i++) {
+        const NamedValue *option = &request->options[i];
+        if (pjrt_string_is(option->name, "handler_registry") && option->kind == VALUE_INT64)
+            return *(const HandlerRegistry *)option->chars;
+    }
+    return (HandlerRegistry){0};
+}
+
 static void add_device(PjrtClient *client, int id)
 {
     Arena *arena = client->arena;
@@ -43,7 +54,8 @@ static Status create(void *context)
     TRY(check_single_process(c->request, &c->error));
     PjrtClient *client = c->client = NEW(c->arena, PjrtClient);
     client->arena = c->arena;
-    TRY(client_create(&(ClientOptions){.owner = client}, &client->runtime, &c->error));
+    ClientOptions options = {.handlers = find_registry(c->request), .owner = client};
+    TRY(client_create(&options, &client->runtime, &c->error));
     client->device_count = client_device_count(client->runtime);
     client->devices = NEW_ARRAY(c->arena, PjrtDevice *, client->device_count);
     client->memories = NEW_ARRAY(c->arena, PjrtMemory *, client->device_count);

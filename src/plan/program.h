@@ -35,7 +35,8 @@ typedef enum StepKind {
     STEP_LAUNCH,
     /* Copies slots[0] to slots[1], which is as large. */
     STEP_COPY,
-    /* Gives `function` to the evaluator; `slots` are its arguments and then its results. */
+    /* Gives `function` to the evaluator; `slots` are its arguments and then its results. If it is
+     * just one foreign call, a result may share the slot of the operand that it aliases. */
     STEP_EVALUATE,
     /* Runs bodies[0], stops if the bool in slots[0] is false, else runs bodies[1] and repeats. The
      * other slots are pairs that exchange addresses after each trip. When the loop stops after an

@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include "ir/foreign.h"
 #include "plan/memory.h"
 #include "plan/outline.h"
 
@@ -157,6 +158,23 @@ static void plan_kernel(Walk *walk, const Unit *unit)
         held_in(walk, output)->holders--;
 }
 
+/* A handler that works in place gets its operand's own memory, if nothing else needs that. */
+static Allocation *choose_reference_memory(Walk *walk, const Unit *unit, const Value *output)
+{
+    const Node *node = unit->node;
+    int aliased = is_foreign_call(node) ? foreign_aliased_operand(node, output->index) : -1;
+    if (aliased >= 0) {
+        const Value *input = node_operand(node, aliased);
+        int uses = 0;
+        FOR_EACH (operand, node->operands)
+            uses += operand == input;
+        if (uses == 1 && may_take(walk, input, unit) &&
+            preference(walk, held_in(walk, input), output))
+            return held_in(walk, input);
+    }
+    return allocate_temporary(walk, type_bytes(output->type));
+}
+
 static void plan_reference(Walk *walk, const Unit *unit)
 {
     Planner *planner = walk->planner;
@@ -167,7 +185,7 @@ static void plan_reference(Walk *walk, const Unit *unit)
     FOR_EACH (input, unit->inputs)
         use(walk, &step, held_in(walk, input));
     FOR_EACH (output, unit->outputs) {
-        hold(walk, output, allocate_temporary(walk, type_bytes(output->type)));
+        hold(walk, output, choose_reference_memory(walk, unit, output));
         use(walk, &step, held_in(walk, output));
     }
     add_step(walk, step);

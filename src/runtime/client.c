@@ -63,6 +63,7 @@ Status client_create(const ClientOptions *options, Client **result, Error *error
     if (!client)
         return fail(error, ERR_NO_MEMORY, "out of memory making a client");
     client->owner = options->owner;
+    client->handlers = options->handlers;
     client->allocator = *allocator;
     client->process = getpid();
     client->records.allocator = &client->allocator;

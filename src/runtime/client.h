@@ -6,6 +6,7 @@
 #define PLAIT_RUNTIME_CLIENT_H
 
 #include "compile/compile.h"
+#include "ffi/ffi.h"
 
 typedef struct Client Client;
 
@@ -21,6 +22,7 @@ typedef struct ClientOptions {
     const char *compiler;       /* PLAIT_CC */
     const char *isa;            /* PLAIT_ISA */
     const char *dump_folder;    /* PLAIT_DUMP */
+    HandlerRegistry handlers;   /* for custom calls */
     void *owner;                /* the caller's own object, for client_owner */
 } ClientOptions;
 

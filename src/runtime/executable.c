@@ -2,6 +2,7 @@
 #include "backend/host.h"
 #include "base/arith.h"
 #include "read/read.h"
+#include "runtime/interpret.h"
 #include "runtime/loaded.h"
 
 #include <inttypes.h>
@@ -40,6 +41,10 @@ static int64_t survey_steps(Executable *executable, const Steps *steps)
     int64_t total = 0;
     FOR_EACH (step, *steps) {
         executable->widest_step = (int)max_i64(executable->widest_step, step.slots.count);
+        const Node *call = step.kind == STEP_EVALUATE ? only_foreign_call(&step) : NULL;
+        if (call)
+            executable->widest_step =
+                (int)max_i64(executable->widest_step, call->operands.count + call->results.count);
         int64_t time = 0;
         FOR_EACH (body, step.bodies)
             time = max_i64(time, survey_steps(executable, &body));
@@ -152,6 +157,27 @@ static Status describe_executable(void *context)
     return OK;
 }
 
+/* A `main` that was compiled has left each of its foreign calls to a function of its own. */
+static Status bind_foreign_calls(void *context)
+{
+    const Loading *loading = context;
+    const Module *module = loading->program->module;
+    const Function *compiled = module_function(module, "main");
+    FOR_EACH (step, loading->program->steps)
+        if (step.function == compiled)
+            compiled = NULL;
+    Executable *executable = loading->executable;
+    Caller caller = {.allocator = &loading->client->allocator,
+                     .registry = &loading->client->handlers,
+                     .device = loading->devices.items[0]};
+    FOR_EACH (function, module->functions)
+        if (function != compiled)
+            TRY(call_sites_bind(module->arena, &executable->call_sites, function->body, &caller,
+                                loading->error));
+    executable->is_timed |= executable->call_sites.all.count > 0;
+    return OK;
+}
+
 static Status load_constants(const Loading *loading, Placement *placement)
 {
     static const int64_t splat_strides[MAX_RANK] = {0};
@@ -195,6 +221,7 @@ Status executable_load(Client *client, const Program *program, Digest source, De
         arena_destroy(program->module->arena);
         return status;
     }
+    status = arena_guard(program->module->arena, error, bind_foreign_calls, &loading);
     for (int at = 0; at < loading.devices.count && status == OK; at++)
         status = place(&loading, &loading.executable->placements[at]);
     if (status == OK)
@@ -259,6 +286,7 @@ void executable_release(Executable *executable)
         pool_block_release(placement->constants);
         client_unlock(client);
     }
+    call_sites_release(&executable->call_sites);
     arena_destroy(executable->program->module->arena);
 }
 

@@ -2,8 +2,9 @@
 
 #include "eval/eval.h"
 
-static Status check_cancelled(const Interpreter *in)
+static Status check_cancelled(const void *interpreter)
 {
+    const Interpreter *in = interpreter;
     if (atomic_load_explicit(in->cancellations, memory_order_relaxed) != in->cancellations_at_start)
         return fail(in->error, ERR_CANCELLED, "the run was cancelled");
     return OK;
@@ -18,12 +19,12 @@ static void *const *gather_operands(const Interpreter *in, const Step *step)
 
 static Status launch(const Interpreter *in, const Step *step)
 {
-    Launch call = {.code = in->code[step->kernel],
-                   .kernel = &in->program->kernels.items[step->kernel],
-                   .arguments = gather_operands(in, step),
-                   .scratch = in->scratch,
-                   .scratch_stride = in->scratch_stride};
-    return in->backend->launch(in->device, &call, in->error);
+    Launch request = {.code = in->code[step->kernel],
+                      .kernel = &in->program->kernels.items[step->kernel],
+                      .arguments = gather_operands(in, step),
+                      .scratch = in->scratch,
+                      .scratch_stride = in->scratch_stride};
+    return in->backend->launch(in->device, &request, in->error);
 }
 
 static void copy_slot(const Interpreter *in, int from, int to)
@@ -32,11 +33,44 @@ static void copy_slot(const Interpreter *in, int from, int to)
                       in->program->slots.items[from].bytes);
 }
 
+static Status call(const void *interpreter, const Node *node, void *const *buffers)
+{
+    const Interpreter *in = interpreter;
+    return call_foreign(in->call_sites, node, buffers, &in->caller, in->error);
+}
+
+/* Needs no evaluator: the handler reads and writes the slots themselves. */
+static Status call_directly(const Interpreter *in, const Step *step, const Node *node)
+{
+    const int *results = step->slots.items + step->function->body->parameters.count;
+    FOR_EACH (operand, node->operands)
+        in->operands[operand_at] = in->addresses[step->slots.items[operand->index]];
+    for (int at = 0; at < node->results.count; at++)
+        in->operands[node->operands.count + at] = in->addresses[results[at]];
+    return call(in, node, in->operands);
+}
+
+const Node *only_foreign_call(const Step *step)
+{
+    const Region *body = step->function->body;
+    const Node *node = body->nodes.count == 1 ? body->nodes.items[0] : NULL;
+    if (!node || !is_foreign_call(node) || body->results.count != node->results.count)
+        return NULL;
+    FOR_EACH (result, body->results)
+        if (result != node_result(node, result_at))
+            return NULL;
+    return node;
+}
+
 /* The evaluator works in place, which takes a back end with host memory. */
 static Status evaluate(const Interpreter *in, const Step *step)
 {
     const Program *program = in->program;
-    EvalOptions options = {.allocator = in->allocator,
+    const Node *foreign = only_foreign_call(step);
+    if (foreign)
+        return call_directly(in, step, foreign);
+    EvalOptions options = {.allocator = in->caller.allocator,
+                           .host = &(EvalHost){call, check_cancelled, in},
                            .match_kernels = program->is_reference ? NULL : &program->target};
     void *const *operands = gather_operands(in, step);
     return eval_function(&options, program->module, step->function, (const void *const *)operands,

@@ -3,17 +3,19 @@
 #define PLAIT_RUNTIME_INTERPRET_H
 
 #include "backend/backend.h"
+#include "ffi/ffi.h"
 
 #include <stdatomic.h>
 
 typedef struct Interpreter {
     const Program *program;
-    const Allocator *allocator; /* for the evaluator */
+    const CallSites *call_sites;
+    Caller caller; /* whose allocator serves the evaluator too */
     const Backend *backend;
     Device *device;
     LoadedKernel *const *code; /* for each of the program's kernels */
     void **addresses;          /* for each slot */
-    void **operands;           /* room for the slots of the widest step */
+    void **operands;           /* room for the slots, or the buffers, of the widest step */
     char *scratch;
     int64_t scratch_stride;
     /* The run stops once the counter has moved from its value at the start. */
@@ -23,5 +25,8 @@ typedef struct Interpreter {
 } Interpreter;
 
 Status interpret(const Interpreter *interpreter, const Steps *steps);
+
+/* The foreign call that is all that a STEP_EVALUATE does, or NULL. */
+const Node *only_foreign_call(const Step *step);
 
 #endif

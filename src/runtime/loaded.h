@@ -23,6 +23,7 @@ struct Executable {
     Placement *placements;
     Digest fingerprint;
     Report report;
+    CallSites call_sites;
 
     int64_t *constant_offsets; /* by slot */
     /* A run's workspace holds its temporaries, and from this offset each thread's scratch. */

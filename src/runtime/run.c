@@ -11,6 +11,7 @@ typedef struct Run {
     Executable *executable;
     Placement *placement;
     unsigned cancellations;
+    int64_t id;
     /* By argument: where the program finds it, and the memory to copy it from first, or NULL. */
     PoolBlock **arguments, **originals;
     PoolBlock **results;
@@ -59,18 +60,20 @@ static Status run_steps(const Run *run, char *workspace, Error *error)
 {
     const Executable *executable = run->executable;
     Client *client = executable->client;
-    Interpreter interpreter = {.program = executable->program,
-                               .allocator = &client->allocator,
-                               .backend = client->backend,
-                               .device = run->placement->executor->device,
-                               .code = run->placement->code,
-                               .addresses = run->addresses,
-                               .operands = run->operands,
-                               .scratch = workspace + executable->scratch_offset,
-                               .scratch_stride = executable->scratch_stride,
-                               .cancellations = &client->cancellations,
-                               .cancellations_at_start = run->cancellations,
-                               .error = error};
+    Interpreter interpreter = {
+        .program = executable->program,
+        .call_sites = &executable->call_sites,
+        .caller = {&client->allocator, &client->handlers, run->placement->executor->index, run->id},
+        .backend = client->backend,
+        .device = run->placement->executor->device,
+        .code = run->placement->code,
+        .addresses = run->addresses,
+        .operands = run->operands,
+        .scratch = workspace + executable->scratch_offset,
+        .scratch_stride = executable->scratch_stride,
+        .cancellations = &client->cancellations,
+        .cancellations_at_start = run->cancellations,
+        .error = error};
     FloatMode mode;
     float_mode_enter(&mode);
     Status status = interpret(&interpreter, &executable->program->steps);
@@ -236,6 +239,7 @@ static Status create_job(Executable *executable, Placement *placement, Error *er
     Run *run = placement->job->details;
     run->executable = executable;
     run->placement = placement;
+    run->id = executable->client->runs;
     run->cancellations = atomic_load(&executable->client->cancellations);
     run->arguments = (PoolBlock **)run->room;
     run->originals = run->arguments + arguments;
@@ -280,6 +284,7 @@ static Status submit(Executable *executable, const DeviceRun *runs, RunOptions o
     int count = executable->devices.count;
     for (int at = 0; at < count; at++)
         stream_make_room(placements[at].executor);
+    executable->client->runs++;
     for (int at = 0; at < count; at++) {
         Status status = prepare(executable, &placements[at], &runs[at], options, error);
         if (status != OK) {

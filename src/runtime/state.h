@@ -55,6 +55,7 @@ struct Client {
     Arena *arena; /* for what is fixed at creation */
     const Backend *backend;
     CompileOptions compile_options;
+    HandlerRegistry handlers;
     Executor *executors;
     int executor_count;
     pid_t process; /* that has the threads */
@@ -66,6 +67,7 @@ struct Client {
     pthread_mutex_t lock;
     pthread_cond_t progress; /* some job has ended */
     int sleepers;            /* on `progress` */
+    int64_t runs;            /* ever submitted */
     Records records;
     /* Always ready, and never freed: one has succeeded, and one tells of a deleted buffer. */
     Event succeeded, deleted;

@@ -1,6 +1,7 @@
 /* Operations whose meaning is settled before the program runs: shapes given as values, and talk
  * between devices when there is just one. A shape that contradicts the result's type is left for
  * the evaluator to report. */
+#include "ir/foreign.h"
 #include "simplify/rewriter.h"
 
 #include <string.h>
@@ -161,18 +162,6 @@ static bool has_one_device(const Module *module)
     const Attr *replicas = attrs_named(module->attrs, "mhlo.num_replicas");
     return (!partitions || (partitions->kind == ATTR_INT && partitions->integer <= 1)) &&
            (!replicas || (replicas->kind == ATTR_INT && replicas->integer <= 1));
-}
-
-/* Custom calls that say where or how a value is stored. */
-static bool is_annotation(const Node *node)
-{
-    static const char *const targets[] = {"Sharding", "SPMDFullToShardShape",
-                                          "SPMDShardToFullShape", "LayoutConstraint",
-                                          "annotate_device_placement"};
-    for (int at = 0; at < COUNT_OF(targets); at++)
-        if (strcmp(node_string(node, KEY_CALL_TARGET_NAME), targets[at]) == 0)
-            return true;
-    return false;
 }
 
 /* How many device numbers a collective lists, or -1 if one of them is not 0. */

@@ -204,7 +204,7 @@ static void evaluate(Arena *arena, Case c, const Target *target, void **operands
     Type type = type_tensor(arena, c.result, 1, &(int64_t){COUNT});
     vec_push(arena, &function->body->results, node_add_result(module, node, type));
     Error error;
-    EvalOptions options = {&system_allocator, target};
+    EvalOptions options = {&system_allocator, target, NULL};
     assert_ok(
         eval_function(&options, module, function, (const void *const *)operands, &result, &error),
         error);

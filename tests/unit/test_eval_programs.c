@@ -225,7 +225,7 @@ static void functions_come_from_libm_or_match_kernels(Arena *arena)
     const Target target = {.isa = ISA_GENERIC}, *modes[] = {NULL, &target};
     for (int mode = 0; mode < COUNT_OF(modes); mode++) {
         Error error;
-        assert_ok(eval_function(&(EvalOptions){&system_allocator, modes[mode]}, module,
+        assert_ok(eval_function(&(EvalOptions){&system_allocator, modes[mode], NULL}, module,
                                 module->functions.items[0], (const void *[]){a, b},
                                 (void *[]){c, d}, &error),
                   error);
