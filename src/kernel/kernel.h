@@ -31,6 +31,7 @@ typedef enum InstrKind {
     INSTR_APPLY,    /* `op` on `args`, which are all vectors or all scalars, as the result is */
     INSTR_SPLAT,    /* the scalar args[0] in every lane */
     INSTR_EXTRACT,  /* lane `bits` of args[0] */
+    INSTR_ANY,      /* whether the vector of bools args[0] holds in some lane */
     INSTR_SHUFFLE,  /* lane k is lane pattern[k] of args[0] and args[1] set end to end */
     INSTR_LOAD,     /* buffer[index]; zero, with no access, where `mask` is false */
     INSTR_STORE,    /* buffer[index] = args[0], where `mask` is true; lanes in ascending order */
@@ -41,6 +42,7 @@ typedef enum InstrKind {
     INSTR_SET,      /* the variable args[0] = args[1] */
     INSTR_LOOP,     /* `body` for each value of a counter from `index` up to `end`, exclusive */
     INSTR_IF,       /* `body` if the scalar bool args[0] holds, else `otherwise` */
+    INSTR_BREAK,    /* leaves the innermost loop */
 } InstrKind;
 
 typedef struct Instr Instr;

@@ -68,6 +68,7 @@ static const char *expression_of(Printer *printer, const Instr *instr)
     case INSTR_APPLY: return c_apply(p, instr).text;
     case INSTR_SPLAT: return spread(p, instr, c_value(p, instr->args[0])).text;
     case INSTR_EXTRACT: return extract(p, instr).text;
+    case INSTR_ANY: return c_map(p, c_value(p, instr->args[0]), 'i', 32, "any_iWxN($0) != 0").text;
     case INSTR_SHUFFLE: return shuffle(p, instr).text;
     default: return c_load(p, instr).text;
     }
