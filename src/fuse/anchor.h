@@ -11,6 +11,7 @@ typedef enum Role {
     ROLE_MATMUL,
     ROLE_SCAN,
     ROLE_UPDATE,
+    ROLE_SORT,
     ROLE_CONSTANT,
     ROLE_ALIAS,
     ROLE_CONTROL,
@@ -18,6 +19,9 @@ typedef enum Role {
 } Role;
 
 Role node_role(const Node *node);
+
+/* What must be in memory for a node that is no loop nest and no control flow. */
+Values stored_inputs(Arena *arena, const Node *node);
 
 /* Whether a reduce_window is a cumulative operation along one axis. */
 bool is_scan(const Node *node);

@@ -110,9 +110,9 @@ static void count_evaluations(Chooser *chooser, const Region *region)
         if (role == ROLE_CONTROL)
             FOR_EACH (inner, node->regions)
                 count_evaluations(chooser, inner);
-        if (role == ROLE_CONTROL || role == ROLE_REFERENCE || role == ROLE_ALIAS) {
+        if (role > ROLE_UPDATE && role != ROLE_CONSTANT) {
             Values inputs =
-                role == ROLE_CONTROL ? node->operands : node_inputs(chooser->fuser->arena, node);
+                role == ROLE_CONTROL ? node->operands : stored_inputs(chooser->fuser->arena, node);
             FOR_EACH (input, inputs)
                 values[input->id].is_stored = true;
             continue;

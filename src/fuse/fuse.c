@@ -88,7 +88,8 @@ static Anchor *make_anchor(Fuser *fuser, const Node *node, Role role)
         FOR_EACH (operand, node->operands)
             add_input(fuser, anchor, operand);
     } else {
-        Values inputs = node_inputs(fuser->arena, node);
+        Values inputs = stored_inputs(fuser->arena, node);
+        vec_push(fuser->arena, &anchor->nodes, node);
         FOR_EACH (input, inputs)
             add_input(fuser, anchor, input);
     }
@@ -237,7 +238,8 @@ static bool is_needed_outside(const Group *group, const Value *value)
 
 static Unit unit_of(Group *group)
 {
-    static const UnitKind kinds[] = {[ROLE_CONSTANT] = UNIT_CONSTANT,
+    static const UnitKind kinds[] = {[ROLE_SORT] = UNIT_SORT,
+                                     [ROLE_CONSTANT] = UNIT_CONSTANT,
                                      [ROLE_ALIAS] = UNIT_ALIAS,
                                      [ROLE_CONTROL] = UNIT_CONTROL,
                                      [ROLE_REFERENCE] = UNIT_REFERENCE};
@@ -258,7 +260,7 @@ static Unit unit_of(Group *group)
             info->last_reader = group;
         }
         FOR_EACH (result, member->node->results)
-            if (!is_kernel || is_needed_outside(group, result))
+            if (group->role > ROLE_SORT || is_needed_outside(group, result))
                 vec_push(fuser->arena, &unit.outputs, result);
     }
     return unit;
@@ -284,7 +286,7 @@ static Partition *fuse_region(Fuser *fuser, const Region *region)
     FOR_EACH (group, order) {
         Unit unit = unit_of(group);
         /* Index maps can prove a value unread, as in a slice of padding. */
-        if (unit.kind != UNIT_KERNEL || unit.outputs.count)
+        if (group->role > ROLE_SORT || unit.outputs.count)
             vec_push(fuser->arena, &partition->units, unit);
     }
     return partition;

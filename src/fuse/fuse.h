@@ -13,6 +13,7 @@ typedef enum UnitKind {
     UNIT_ALIAS,     /* outputs[0] is the same bytes as inputs[0] */
     UNIT_CONTROL,   /* a while or case, with a partition for each region */
     UNIT_REFERENCE, /* no kernel can do it */
+    UNIT_SORT,      /* a sort or top_k; an operand that is no input counts along the axis */
 } UnitKind;
 
 typedef struct Partition Partition;
@@ -39,6 +40,9 @@ Partition *fuse_function(Arena *arena, const Module *module, const Function *fun
 
 /* Writes out a kernel unit, in `arena`. Its outputs are the unit's, in order. */
 Fusion *fusion_of(Arena *arena, const Unit *unit);
+
+/* Of a sort or top_k. */
+int sort_axis(const Node *node);
 
 typedef VEC(const Node *) Nodes;
 

@@ -1,6 +1,7 @@
 /* What kernels can do with each operation. */
 #include "fuse/anchor.h"
 
+#include "base/arith.h"
 #include "fuse/combiner.h"
 
 /* A reduction this short is written out term by term, so it fuses like elementwise work. */
@@ -54,6 +55,21 @@ static Role reduce_role(const Node *node)
     return terms <= MOST_INLINED_TERMS && node->results.count == 1 ? ROLE_INLINE : ROLE_REDUCE;
 }
 
+int sort_axis(const Node *node)
+{
+    int64_t axis = node->op == OP_SORT ? node_int(node, KEY_DIMENSION) : -1;
+    return (int)floor_mod(axis, node_operand(node, 0)->type.rank);
+}
+
+/* Sorting kernels number a row's items in 32 bits. */
+static Role sort_role(const Node *node)
+{
+    bool fits = node_operand(node, 0)->type.dims[sort_axis(node)] <= INT32_MAX;
+    return fits && (node->op == OP_TOP_K || combiner_supported(node->regions.items[0]))
+               ? ROLE_SORT
+               : ROLE_REFERENCE;
+}
+
 /* Elements narrower than their storage change their bytes when regrouped. */
 static bool keeps_bytes(const Node *node)
 {
@@ -83,6 +99,8 @@ Role node_role(const Node *node)
     case OP_REDUCE: return reduce_role(node);
     case OP_REDUCE_WINDOW: return is_scan(node) ? ROLE_SCAN : ROLE_REFERENCE;
     case OP_DOT_GENERAL: return dot_role(node);
+    case OP_SORT:
+    case OP_TOP_K: return sort_role(node);
     case OP_DYNAMIC_UPDATE_SLICE: return ROLE_UPDATE;
     case OP_SCATTER:
         return node->results.count == 1 && combiner_supported(node->regions.items[0]) &&
@@ -93,4 +111,31 @@ Role node_role(const Node *node)
         return op_has(node->op, TRAIT_VIEW) || applies_in_kernels(node) ? ROLE_INLINE
                                                                         : ROLE_REFERENCE;
     }
+}
+
+static bool counts_along(const Value *value, int axis)
+{
+    const Node *node = value->node;
+    if (node && node->op == OP_BROADCAST_IN_DIM) {
+        const Value *source = node_operand(node, 0);
+        int inner = ints_find(node_ints(node, KEY_BROADCAST_DIMENSIONS), axis);
+        if (inner < 0 || source->type.dims[inner] != value->type.dims[axis])
+            return false;
+        node = source->node;
+        axis = inner;
+    }
+    return node && node->op == OP_IOTA && node_int(node, KEY_IOTA_DIMENSION) == axis &&
+           element_is(value->type.element, CLASS_INTEGER) &&
+           element_bits(value->type.element) >= 32;
+}
+
+Values stored_inputs(Arena *arena, const Node *node)
+{
+    if (node_role(node) != ROLE_SORT)
+        return node_inputs(arena, node);
+    Values inputs = {0};
+    FOR_EACH (operand, node->operands)
+        if (!counts_along(operand, sort_axis(node)))
+            vec_push(arena, &inputs, operand);
+    return inputs;
 }

@@ -3,6 +3,7 @@
 #include "lower/lower.h"
 #include "matmul/plan.h"
 #include "schedule/automatic.h"
+#include "sort/sort.h"
 
 #include <string.h>
 
@@ -28,11 +29,13 @@ static KernelSource keep_source(Arena *arena, KernelSource source)
     return kept;
 }
 
-static int add_kernel(Generator *generator, const Schedule *schedule, const Launch *launch)
+/* `kernel` has the launch's work and its descriptions. */
+static int add_kernel(Generator *generator, Arena *scratch, const Launch *launch,
+                      ProgramKernel kernel)
 {
     Program *program = generator->program;
     Arena *arena = program->module->arena;
-    KernelSource source = emit_c_kernel(schedule->arena, &launch->kernel, &program->target);
+    KernelSource source = emit_c_kernel(scratch, &launch->kernel, &program->target);
     KnownKernel key = {source.digest, launch->kernel.task_count, program->kernels.count};
     uint64_t hash = hash_bytes(0, &key.digest, sizeof key.digest);
     const KnownKernel *known = table_find(&generator->kernels, hash, same_kernel, &key);
@@ -45,18 +48,40 @@ static int add_kernel(Generator *generator, const Schedule *schedule, const Laun
     table_add(generator->scratch, &generator->kernels, hash,
               COPY_ARRAY(generator->scratch, &key, 1));
 
-    Text description = {.arena = arena};
-    ProgramKernel kernel = {.source = keep_source(arena, source),
-                            .task_count = launch->kernel.task_count,
-                            .scratch_bytes = launch->kernel.scratch_bytes,
-                            .scheduler = schedule->scheduler};
+    kernel.source = keep_source(arena, source);
+    kernel.task_count = launch->kernel.task_count;
+    kernel.scratch_bytes = launch->kernel.scratch_bytes;
+    kernel.schedule = arena_string(arena, kernel.schedule, strlen(kernel.schedule));
+    vec_push(arena, &program->kernels, kernel);
+    return key.number;
+}
+
+static void add_launch(Generator *generator, Arena *arena, UnitCode *code, Tensors *temporaries,
+                       const Launch *launch, ProgramKernel kernel)
+{
+    CodeLaunch call = {.kernel = add_kernel(generator, arena, launch, kernel)};
+    FOR_EACH (argument, launch->arguments) {
+        const Tensor *tensor = argument.tensor;
+        if (!tensor->value && tensors_find(*temporaries, tensor) < 0) {
+            vec_push(arena, temporaries, tensor);
+            vec_push(generator->scratch, &code->temporary_bytes, argument.bytes);
+        }
+        vec_push(generator->scratch, &call.arguments,
+                 (CodeArgument){tensor->value, tensors_find(*temporaries, tensor)});
+    }
+    vec_push(generator->scratch, &code->launches, call);
+}
+
+static ProgramKernel describe_launch(const Schedule *schedule, const Launch *launch)
+{
+    Text description = {.arena = schedule->arena};
+    ProgramKernel kernel = {.scheduler = schedule->scheduler};
     FOR_EACH (stage, launch->stages) {
         kernel.work += stage_work(schedule, stage);
         stage_print(&description, schedule, stage);
     }
     kernel.schedule = text_string(&description);
-    vec_push(arena, &program->kernels, kernel);
-    return key.number;
+    return kernel;
 }
 
 static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena)
@@ -78,19 +103,22 @@ static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena
     code->overwrites = fusion_overwrites(generator->scratch, fusion);
     code->is_matmul = fusion->kind == FUSION_MATMUL;
     Tensors temporaries = {0};
-    FOR_EACH (launch, launches) {
-        CodeLaunch call = {.kernel = add_kernel(generator, schedule, &launch)};
-        FOR_EACH (argument, launch.arguments) {
-            const Tensor *tensor = argument.tensor;
-            if (!tensor->value && tensors_find(temporaries, tensor) < 0) {
-                vec_push(arena, &temporaries, tensor);
-                vec_push(generator->scratch, &code->temporary_bytes, argument.bytes);
-            }
-            vec_push(generator->scratch, &call.arguments,
-                     (CodeArgument){tensor->value, tensors_find(temporaries, tensor)});
-        }
-        vec_push(generator->scratch, &code->launches, call);
-    }
+    FOR_EACH (launch, launches)
+        add_launch(generator, arena, code, &temporaries, &launch,
+                   describe_launch(schedule, &launch));
+    map_set(generator->scratch, &generator->codes, unit, code);
+    return OK;
+}
+
+static Status generate_sort(Generator *generator, const Unit *unit, Arena *arena)
+{
+    UnitCode *code = NEW(generator->scratch, UnitCode);
+    Tensors temporaries = {0};
+    SortLaunches launches = sort_launches(arena, unit, &generator->program->target);
+    FOR_EACH (sort, launches)
+        add_launch(generator, arena, code, &temporaries, &sort.launch,
+                   (ProgramKernel){
+                       .work = sort.work, .scheduler = sort.method, .schedule = sort.description});
     map_set(generator->scratch, &generator->codes, unit, code);
     return OK;
 }
@@ -101,10 +129,10 @@ Status generate_kernels(Generator *generator, const Partition *partition)
         const Unit *unit = &partition->units.items[u];
         FOR_EACH (inner, unit->partitions)
             TRY(generate_kernels(generator, inner));
-        if (unit->kind != UNIT_KERNEL)
+        if (unit->kind != UNIT_KERNEL && unit->kind != UNIT_SORT)
             continue;
         Arena *arena = arena_child(generator->scratch);
-        TRY(generate_unit(generator, unit, arena));
+        TRY((unit->kind == UNIT_SORT ? generate_sort : generate_unit)(generator, unit, arena));
         arena_destroy(arena);
     }
     return OK;

@@ -313,6 +313,7 @@ static void plan_units(Walk *walk)
         const Unit *unit = &walk->partition->units.items[u];
         planner->now++;
         switch (unit->kind) {
+        case UNIT_SORT:
         case UNIT_KERNEL: plan_kernel(walk, unit); break;
         case UNIT_REFERENCE: plan_reference(walk, unit); break;
         case UNIT_ALIAS:

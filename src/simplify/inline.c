@@ -46,10 +46,25 @@ static bool is_erf(const Node *node)
            type_equal(node_operand(node, 0)->type, node_result(node, 0)->type);
 }
 
+static bool is_top_k(const Node *node)
+{
+    if (node->op != OP_COMPOSITE || strcmp(node_string(node, KEY_NAME), op_name(OP_TOP_K)) != 0 ||
+        node->operands.count != 1 || node->results.count != 2)
+        return false;
+    Type operand = node_operand(node, 0)->type, values = node_result(node, 0)->type;
+    int last = operand.rank - 1;
+    if (last < 0 || !element_is(operand.element, CLASS_LOGICAL | CLASS_FLOAT) ||
+        values.element != operand.element || values.rank != operand.rank ||
+        !type_equal(node_result(node, 1)->type, type_with_element(values, ELEMENT_I32)))
+        return false;
+    return memcmp(values.dims, operand.dims, (size_t)last * sizeof *values.dims) == 0 &&
+           values.dims[last] <= operand.dims[last] && operand.dims[last] <= INT32_MAX;
+}
+
 /* The body that replaces `node`, or NULL if it stays one operation. */
 static const Region *callee_body(const Inliner *in, const Node *node)
 {
-    if (node->op != OP_CALL && (node->op != OP_COMPOSITE || is_erf(node)))
+    if (node->op != OP_CALL && (node->op != OP_COMPOSITE || is_erf(node) || is_top_k(node)))
         return NULL;
     const char *name = node_string(node, node->op == OP_CALL ? KEY_CALLEE : KEY_DECOMPOSITION);
     const Function *callee = table_find(&in->functions, name_hash(name), has_name, name);
@@ -199,12 +214,23 @@ static void turn_if_into_case(Builder *b, Node *node)
     node->regions.items[1] = on_true;
 }
 
+/* A composite that has not been inlined becomes the operation that it names. */
+static Node *draft_copy(Builder *b, const Node *source)
+{
+    if (!is_top_k(source))
+        return is_erf(source) ? draft_node(b, OP_ERF, NULL, 0) : draft_like(b, source, NULL, 0);
+    Type values = node_result(source, 0)->type;
+    Node *node = draft_node(b, OP_TOP_K, NULL, 0);
+    draft_attr(b, node, attr_int(KEY_K, values.dims[values.rank - 1]));
+    return node;
+}
+
 static void copy_node(Inliner *in, Builder *b, const Node *source)
 {
     Arena *arena = in->module->arena;
     bool flattens =
         is_control_flow(source) || source->op == OP_IF || source->op == OP_OPTIMIZATION_BARRIER;
-    Node *node = is_erf(source) ? draft_node(b, OP_ERF, NULL, 0) : draft_like(b, source, NULL, 0);
+    Node *node = draft_copy(b, source);
     node->operands =
         flattens ? leaves_of(in, arena, source->operands) : packed_values(in, b, source->operands);
     memset(&node->regions, 0, sizeof node->regions);
