@@ -26,12 +26,6 @@ typedef union Scalar {
     Complex pair;
 } Scalar;
 
-/* The element of a complex number's parts; any other element is its own part. */
-static inline Element element_part(Element element)
-{
-    return element == ELEMENT_C64 ? ELEMENT_F32 : element == ELEMENT_C128 ? ELEMENT_F64 : element;
-}
-
 /* The element whose memory is a Scalar's. */
 static inline Element element_widest(Element element)
 {

@@ -116,11 +116,6 @@ Value *build_integer(Builder *b, Type type, int64_t value)
     return build_splat(b, type, &element);
 }
 
-Element element_part(Element element)
-{
-    return element == ELEMENT_C64 ? ELEMENT_F32 : element == ELEMENT_C128 ? ELEMENT_F64 : element;
-}
-
 Value *build_number(Builder *b, Type type, double value)
 {
     if (element_is(type.element, CLASS_LOGICAL))

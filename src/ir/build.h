@@ -27,9 +27,6 @@ Dims dims_inverse(Dims permutation);
 Dims type_dims(Type type);
 Dims node_dims(const Node *node, Key key);
 
-/* The element of each part of a complex number; any other element is its own. */
-Element element_part(Element element);
-
 typedef struct Builder {
     Module *module;
     Region *region;

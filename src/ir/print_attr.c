@@ -98,7 +98,7 @@ static void print_integer(Text *text, Element element, int64_t value)
 void print_element(Text *text, Element element, const void *source)
 {
     if (element_is(element, CLASS_COMPLEX)) {
-        Element part = element == ELEMENT_C64 ? ELEMENT_F32 : ELEMENT_F64;
+        Element part = element_part(element);
         text_add(text, "(");
         print_float(text, part, source);
         text_add(text, ", ");

@@ -40,6 +40,12 @@ bool element_is(Element element, unsigned classes);
 int element_bits(Element element);
 int element_bytes(Element element);
 
+/* The element of a complex number's parts; any other element is its own part. */
+static inline Element element_part(Element element)
+{
+    return element == ELEMENT_C64 ? ELEMENT_F32 : element == ELEMENT_C128 ? ELEMENT_F64 : element;
+}
+
 /* Passed by value; `dims` and `members` are immutable and shared. Tokens and tuples have rank 0. */
 typedef struct Type {
     Element element;

@@ -1,16 +1,11 @@
 #include "ir/verify/rules.h"
 
-static Element real_part(Element element)
-{
-    return element == ELEMENT_C64 ? ELEMENT_F32 : element == ELEMENT_C128 ? ELEMENT_F64 : element;
-}
-
 static Element result_element(const Check *check, Element operand)
 {
     switch (check->node->op) {
     case OP_ABS:
     case OP_REAL:
-    case OP_IMAG: return real_part(operand);
+    case OP_IMAG: return element_part(operand);
     case OP_COMPARE:
     case OP_IS_FINITE:
     case OP_IS_INF:
@@ -79,7 +74,7 @@ Status verify_bitcast(const Check *check)
     /* Beyond StableHLO: a complex number may be cast to and from the pair of its parts. */
     REQUIRE(check,
             element_is(from.element, CLASS_COMPLEX) == element_is(to.element, CLASS_COMPLEX) ||
-                real_part(from.element) == real_part(to.element),
+                element_part(from.element) == element_part(to.element),
             "cannot cast between complex and real elements");
     int from_bits = element_bits(from.element), to_bits = element_bits(to.element);
     Shape shape = shape_of(from);

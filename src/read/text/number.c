@@ -130,7 +130,7 @@ static void parse_integer_element(Parser *parser, Element element, void *destina
 void parse_element(Parser *parser, Element element, void *destination)
 {
     if (element_is(element, CLASS_COMPLEX)) {
-        Element part = element == ELEMENT_C64 ? ELEMENT_F32 : ELEMENT_F64;
+        Element part = element_part(element);
         lex_expect(parser, "(");
         parse_float_element(parser, part, destination);
         lex_expect(parser, ",");
