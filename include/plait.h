@@ -129,6 +129,10 @@ typedef struct plait_client_options {
     const char *isa;                  /* PLAIT_ISA: an instruction set narrower than the host's */
     const char *dump_dir;             /* PLAIT_DUMP: receives the output of each pass */
     int64_t threads;                  /* PLAIT_THREADS: the most threads that compute */
+    /* Told once, during the compile that finds it out, that there is no usable C compiler and that
+     * programs will be slow. `message` is valid only during the call. */
+    void (*notice)(void *user, const char *message);
+    void *notice_user;
 } plait_client_options;
 
 /* `options` may be NULL. */
@@ -229,6 +233,16 @@ PLAIT_API plait_status plait_compile_file(plait_client *client, const char *path
                                           const plait_compile_options *options,
                                           plait_executable **executable, plait_error *error);
 
+/* Gives bytes, to be passed to plait_free, that this and every later release can load on any
+ * machine. They hold the program and its options; kernels come back through the kernel cache. */
+PLAIT_API plait_status plait_executable_save(const plait_executable *executable, void **bytes,
+                                             size_t *size, plait_error *error);
+
+/* `options` may be NULL. A name or devices in it take the place of the saved ones. */
+PLAIT_API plait_status plait_executable_load(plait_client *client, const void *bytes, size_t size,
+                                             const plait_compile_options *options,
+                                             plait_executable **executable, plait_error *error);
+
 PLAIT_API void plait_executable_destroy(plait_executable *executable);
 
 /* For each device. An index out of range gives a type whose element is 0. */
@@ -276,8 +290,8 @@ PLAIT_API plait_status plait_explain(const plait_executable *executable,
 /* One of the counts, by its key in the JSON, such as "kernels"; -1 if there is no such key. */
 PLAIT_API int64_t plait_explain_count(const plait_executable *executable, const char *key);
 
-/* Frees text that came from one of this client's executables. Accepts NULL text. */
-PLAIT_API void plait_free(plait_client *client, char *text);
+/* Frees text or bytes that came from one of this client's executables. Accepts NULL memory. */
+PLAIT_API void plait_free(plait_client *client, void *memory);
 
 #ifdef __cplusplus
 }

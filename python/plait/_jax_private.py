@@ -1,15 +1,16 @@
 """Every use of JAX's private API, so that a new JAX version means reading one file."""
 
 import functools
+import types
 from pathlib import Path
 from typing import Any
 
-from jax._src import config, source_info_util, stages, xla_bridge
+from jax._src import compilation_cache, config, source_info_util, stages, xla_bridge
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 from jaxlib import xla_client
 
-from plait import _ffi
+from plait import _ffi, _notices
 
 PLATFORM = "plait"
 _LIBRARY = Path(__file__).with_name("libplait_pjrt.so")
@@ -39,7 +40,8 @@ def _client_if_selected() -> Any:
 
 def _new_client() -> Any:
     _load()
-    return xla_bridge.make_pjrt_c_api_client(PLATFORM, {"handler_registry": _registry().address})
+    options = {"handler_registry": _registry().address, "notice_function": _notices.ADDRESS}
+    return xla_bridge.make_pjrt_c_api_client(PLATFORM, options)
 
 
 _unlisted_client = functools.cache(_new_client)
@@ -53,6 +55,19 @@ def _load() -> None:
     source_info_util.register_exclusion(f"{_LIBRARY.parent}/")
     _describe_executables_without_hlo()
     _borrow_cpu_rules()
+    _allow_persistent_cache()
+
+
+def _allow_persistent_cache() -> None:
+    """JAX's list of platforms that may use the cache is local to one function; pass as one."""
+    is_used = compilation_cache.is_cache_used
+
+    @functools.wraps(is_used)
+    def is_cache_used(backend: Any) -> bool:
+        listed: Any = types.SimpleNamespace(platform="cpu")
+        return is_used(listed if backend.platform == PLATFORM else backend)
+
+    compilation_cache.is_cache_used = is_cache_used
 
 
 def _describe_executables_without_hlo() -> None:

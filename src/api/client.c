@@ -22,7 +22,8 @@ static Status create_client(const plait_client_options *given, Client **client, 
                              .cache_folder = known.cache_dir,
                              .compiler = known.compiler,
                              .isa = known.isa,
-                             .dump_folder = known.dump_dir};
+                             .dump_folder = known.dump_dir,
+                             .notices = {known.notice, known.notice_user}};
     return client_create(&options, client, error);
 }
 
@@ -58,10 +59,10 @@ const char *plait_device_kind(const plait_client *client, int device)
     return exists ? client_device_kind((const Client *)client, device) : NULL;
 }
 
-void plait_free(plait_client *client, char *text)
+void plait_free(plait_client *client, void *memory)
 {
-    if (text)
-        deallocate(client_allocator((Client *)client), text);
+    if (memory)
+        deallocate(client_allocator((Client *)client), memory);
 }
 
 int plait_event_is_ready(const plait_event *event)

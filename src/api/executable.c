@@ -8,17 +8,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static Status compile(Client *client, const char *default_name, const void *bytes, size_t size,
-                      const plait_compile_options *given, Executable **executable, Error *error)
+/* What the options say takes the place of what the recipe does. */
+static Status build(Client *client, Recipe recipe, const plait_compile_options *given,
+                    Executable **executable, Error *error)
 {
     plait_compile_options options;
     TRY(api_read_options(given, &options, sizeof options, error));
     if (options.device_count > MOST_DEVICES || (options.device_count && !options.devices))
         return fail(error, ERR_INVALID, "the options do not list %zu devices",
                     options.device_count);
-    return executable_compile(client, options.name ? options.name : default_name, bytes, size,
-                              (DeviceList){options.devices, (int)options.device_count}, executable,
-                              error);
+    if (options.name)
+        recipe.name = options.name;
+    if (options.device_count)
+        recipe.devices = (DeviceList){options.devices, (int)options.device_count};
+    return executable_build(client, &recipe, executable, error);
 }
 
 plait_status plait_compile(plait_client *client, const void *program, size_t size,
@@ -30,7 +33,8 @@ plait_status plait_compile(plait_client *client, const void *program, size_t siz
     REQUIRE(executable);
     Executable *made = NULL;
     Error cause;
-    Status status = compile((Client *)client, "program", program, size, options, &made, &cause);
+    Recipe recipe = {.name = "program", .program = {program, size}};
+    Status status = build((Client *)client, recipe, options, &made, &cause);
     *executable = (plait_executable *)made;
     return api_finish(status, &cause, error);
 }
@@ -89,12 +93,59 @@ plait_status plait_compile_file(plait_client *client, const char *path,
     Error cause;
     Status status = read_to_end(allocator, file, path, &contents, &cause);
     close(file);
+    Recipe recipe = {.name = path, .program = {contents.bytes, contents.size}};
     if (status == OK)
-        status =
-            compile((Client *)client, path, contents.bytes, contents.size, options, &made, &cause);
+        status = build((Client *)client, recipe, options, &made, &cause);
     deallocate(allocator, contents.bytes);
     *executable = (plait_executable *)made;
     return api_finish(status, &cause, error);
+}
+
+plait_status plait_executable_save(const plait_executable *executable, void **bytes, size_t *size,
+                                   plait_error *error)
+{
+    REQUIRE(executable);
+    REQUIRE(bytes);
+    REQUIRE(size);
+    *bytes = NULL;
+    const Executable *self = (const Executable *)executable;
+    Error cause;
+    Status status = recipe_encode(client_allocator(executable_client(self)),
+                                  executable_recipe(self), bytes, size, &cause);
+    return api_finish(status, &cause, error);
+}
+
+typedef struct Restoring {
+    Arena *arena;
+    Client *client;
+    Bytes stored;
+    const plait_compile_options *options;
+    Executable *made;
+    Error error;
+} Restoring;
+
+static Status restore(void *context)
+{
+    Restoring *r = context;
+    Recipe recipe;
+    TRY(recipe_decode(r->arena, r->stored, &recipe, &r->error));
+    return build(r->client, recipe, r->options, &r->made, &r->error);
+}
+
+plait_status plait_executable_load(plait_client *client, const void *bytes, size_t size,
+                                   const plait_compile_options *options,
+                                   plait_executable **executable, plait_error *error)
+{
+    REQUIRE(client);
+    REQUIRE(bytes);
+    REQUIRE(executable);
+    Restoring r = {.client = (Client *)client, .stored = {bytes, size}, .options = options};
+    r.arena = arena_create(client_allocator(r.client));
+    Status status = r.arena ? arena_guard(r.arena, &r.error, restore, &r)
+                            : fail(&r.error, ERR_NO_MEMORY, "out of memory loading an executable");
+    arena_destroy(r.arena);
+    *executable = (plait_executable *)r.made;
+    return api_finish(status, &r.error, error);
 }
 
 void plait_executable_destroy(plait_executable *executable)

@@ -14,6 +14,7 @@ static const plait_status statuses[] = {
     [ERR_CHECK_FAILED] = PLAIT_CHECK_FAILED,
     [ERR_INTERNAL] = PLAIT_INTERNAL,
     [ERR_CANCELLED] = PLAIT_CANCELLED,
+    [ERR_NO_COMPILER] = PLAIT_SYSTEM,
 };
 
 enum { PLAIT_TUPLE = 0 }; /* no buffer or signature has one */

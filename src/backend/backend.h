@@ -15,6 +15,9 @@ typedef struct DeviceOptions {
     int compiler_jobs;        /* the most compiler processes at once */
     const char *compiler;     /* NULL to look for one */
     const char *cache_folder; /* NULL for no disk cache */
+    /* If the compiler proves unusable, loads make do with the disk cache, or else fail with
+     * ERR_NO_COMPILER. */
+    bool is_compiler_optional;
 } DeviceOptions;
 
 typedef struct Memory {

@@ -11,6 +11,7 @@ typedef enum Status {
     ERR_CHECK_FAILED, /* a self-checking program found a wrong value */
     ERR_INTERNAL,     /* a fault in Plait */
     ERR_CANCELLED,    /* the caller stopped a run */
+    ERR_NO_COMPILER,  /* no kernel at all can be compiled, and the evaluator should take over */
 } Status;
 
 /* Fixed in size, so that running out of memory can be reported too. */

@@ -98,11 +98,18 @@ static Status choose_subcommand(int count, char **words, Invocation *invocation)
     return OK;
 }
 
+static void print_notice(void *user, const char *message)
+{
+    (void)user;
+    fprintf(stderr, "plait: %s\n", message);
+}
+
 static Status run_subcommand(void *context)
 {
     Invocation *invocation = context;
     Command *command = &invocation->command;
-    plait_client_options settings = {.size = sizeof settings, .devices = command->device};
+    plait_client_options settings = {
+        .size = sizeof settings, .devices = command->device, .notice = print_notice};
     plait_error failure;
     TRY(adopt_failure(plait_client_create(&settings, &command->client, &failure), &failure,
                       command->error));

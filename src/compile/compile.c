@@ -49,7 +49,9 @@ static Status pass_simplify(Compilation *c)
                                c->options->engine == ENGINE_AUTO};
     TRY(simplify_module(c->module, &options, c->error));
     TRY(start_program(c));
-    return c->options->engine == ENGINE_AUTO && is_tiny(c->entry) ? leave_to_evaluator(c) : OK;
+    bool needs_kernels =
+        c->options->engine != ENGINE_AUTO || !(c->options->lacks_compiler || is_tiny(c->entry));
+    return needs_kernels ? OK : leave_to_evaluator(c);
 }
 
 static Status pass_contract(Compilation *c)

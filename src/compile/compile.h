@@ -14,6 +14,7 @@ typedef struct CompileOptions {
     const Allocator *allocator;
     Target target;
     Engine engine;
+    bool lacks_compiler;     /* ENGINE_AUTO then leaves every program to the evaluator */
     const char *dump_folder; /* receives each pass's output; NULL for none */
 } CompileOptions;
 

@@ -253,6 +253,15 @@ typedef struct ClientCompile {
 } ClientCompile;
 RECORD_ENDS(ClientCompile, executable, 56);
 
+typedef struct Deserialize {
+    Head head;
+    PjrtClient *client;
+    String bytes;
+    PjrtExecutable *executable; /* the plugin's to fill */
+    String options;             /* may be empty */
+} Deserialize;
+RECORD_ENDS(Deserialize, options, 64);
+
 typedef struct CompiledMemoryStats {
     Head head;
     PjrtExecutable *executable;

@@ -71,3 +71,13 @@ Loan pjrt_standing_loan(void)
 {
     return (Loan){NULL, keep};
 }
+
+static void release(void *memory)
+{
+    deallocate(&system_allocator, memory);
+}
+
+Loan pjrt_heap_loan(void *memory)
+{
+    return (Loan){memory, release};
+}

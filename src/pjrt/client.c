@@ -24,15 +24,26 @@ static Status check_single_process(const ClientCreate *request, Error *error)
     return OK;
 }
 
-/* The option `handler_registry` holds the address of one. */
-static HandlerRegistry find_registry(const ClientCreate *request)
+/* The Python package passes addresses as integer options. Gives NULL if there is no such option. */
+static const void *find_address(const ClientCreate *request, const char *name)
 {
     for (size_t i = 0; i < request->option_count; i++) {
         const NamedValue *option = &request->options[i];
-        if (pjrt_string_is(option->name, "handler_registry") && option->kind == VALUE_INT64)
-            return *(const HandlerRegistry *)option->chars;
+        if (pjrt_string_is(option->name, name) && option->kind == VALUE_INT64)
+            return option->chars;
     }
-    return (HandlerRegistry){0};
+    return NULL;
+}
+
+static ClientOptions read_options(const ClientCreate *request, PjrtClient *owner)
+{
+    ClientOptions options = {.owner = owner};
+    const HandlerRegistry *registry = find_address(request, "handler_registry");
+    if (registry)
+        options.handlers = *registry;
+    const void *function = find_address(request, "notice_function"); /* PJRT has no way to warn */
+    memcpy(&options.notices.receive, &function, sizeof function);
+    return options;
 }
 
 static void add_device(PjrtClient *client, int id)
@@ -54,7 +65,7 @@ static Status create(void *context)
     TRY(check_single_process(c->request, &c->error));
     PjrtClient *client = c->client = NEW(c->arena, PjrtClient);
     client->arena = c->arena;
-    ClientOptions options = {.handlers = find_registry(c->request), .owner = client};
+    ClientOptions options = read_options(c->request, client);
     TRY(client_create(&options, &client->runtime, &c->error));
     client->device_count = client_device_count(client->runtime);
     client->devices = NEW_ARRAY(c->arena, PjrtDevice *, client->device_count);

@@ -6,21 +6,23 @@
 
 typedef struct Compilation {
     Arena *arena;
-    const ClientCompile *request;
+    const PjrtClient *client;
+    Recipe recipe;
+    Bytes stored; /* the recipe, if it is yet to be decoded */
     PjrtExecutable *executable;
     Error error;
 } Compilation;
 
-static Status place(PjrtExecutable *executable, const ClientCompile *request, Error *error)
+static Status place(PjrtExecutable *executable, const PjrtClient *client, Bytes options,
+                    Error *error)
 {
     Placement placement;
-    TRY(pjrt_read_placement(request->options, &placement, error));
+    TRY(pjrt_read_placement((String){options.data, options.size}, &placement, error));
     if (placement.replicas > 1 || placement.partitions > 1)
         return fail(error, ERR_UNSUPPORTED,
                     "Plait runs a program on one device, and this one spans several "
                     "(partitions: %" PRIu64 ", replicas: %" PRIu64 ")",
                     placement.partitions, placement.replicas);
-    const PjrtClient *client = request->client;
     if (placement.first_device >= (uint64_t)client->device_count)
         return fail(error, ERR_INVALID, "there is no device %" PRIu64 " among Plait's %d",
                     placement.first_device, client->device_count);
@@ -60,35 +62,79 @@ static void describe_program(PjrtExecutable *executable)
 static Status compile(void *context)
 {
     Compilation *c = context;
-    const ProgramRecord *program = c->request->program;
-    if (!pjrt_string_is(program->format, "mlir"))
-        return fail(&c->error, ERR_UNSUPPORTED, "Plait compiles the format mlir, not %.*s",
-                    (int)program->format.length, program->format.chars);
     PjrtExecutable *executable = c->executable = NEW(c->arena, PjrtExecutable);
     executable->arena = c->arena;
     atomic_init(&executable->references, 1);
     atomic_init(&executable->is_deleted, false);
     executable->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    TRY(place(executable, c->request, &c->error));
-    TRY(executable_compile(c->request->client->runtime, "<jax>", program->code.chars,
-                           program->code.length, (DeviceList){&executable->device->id, 1},
-                           &executable->runtime, &c->error));
+    TRY(place(executable, c->client, c->recipe.pjrt_options, &c->error));
+    c->recipe.devices = (DeviceList){&executable->device->id, 1};
+    TRY(executable_build(c->client->runtime, &c->recipe, &executable->runtime, &c->error));
     describe_program(executable);
     return OK;
 }
 
+/* Options that the caller gave take the place of the stored ones. */
+static Status decode_and_compile(void *context)
+{
+    Compilation *c = context;
+    Bytes given = c->recipe.pjrt_options;
+    TRY(recipe_decode(c->arena, c->stored, &c->recipe, &c->error));
+    if (given.size)
+        c->recipe.pjrt_options = given;
+    return compile(c);
+}
+
+static PjrtError *make_executable(Compilation *c, Status (*work)(void *), PjrtExecutable **made)
+{
+    c->arena = arena_create(client_allocator(c->client->runtime));
+    if (!c->arena)
+        return pjrt_fail(ERR_NO_MEMORY, "out of memory");
+    if (arena_guard(c->arena, &c->error, work, c) != OK) {
+        executable_release(c->executable ? c->executable->runtime : NULL);
+        arena_destroy(c->arena);
+        return pjrt_error_from(&c->error);
+    }
+    *made = c->executable;
+    return NULL;
+}
+
+static Bytes bytes_of(String string)
+{
+    return (Bytes){string.chars, string.length};
+}
+
 PjrtError *pjrt_client_compile(ClientCompile *record)
 {
-    Compilation c = {.arena = arena_create(client_allocator(record->client->runtime)),
-                     .request = record};
-    if (!c.arena)
-        return pjrt_fail(ERR_NO_MEMORY, "out of memory");
-    if (arena_guard(c.arena, &c.error, compile, &c) != OK) {
-        executable_release(c.executable ? c.executable->runtime : NULL);
-        arena_destroy(c.arena);
-        return pjrt_error_from(&c.error);
-    }
-    record->executable = c.executable;
+    const ProgramRecord *program = record->program;
+    if (!pjrt_string_is(program->format, "mlir"))
+        return pjrt_fail(ERR_UNSUPPORTED, "Plait compiles the format mlir, not %.*s",
+                         (int)program->format.length, program->format.chars);
+    Compilation c = {.client = record->client,
+                     .recipe = {.name = "<jax>",
+                                .program = bytes_of(program->code),
+                                .pjrt_options = bytes_of(record->options)}};
+    return make_executable(&c, compile, &record->executable);
+}
+
+PjrtError *pjrt_executable_deserialize(Deserialize *record)
+{
+    Compilation c = {.client = record->client,
+                     .recipe.pjrt_options = bytes_of(record->options),
+                     .stored = bytes_of(record->bytes)};
+    return make_executable(&c, decode_and_compile, &record->executable);
+}
+
+PjrtError *pjrt_executable_serialize(LentListQuery *record)
+{
+    const PjrtExecutable *executable = record->self;
+    void *bytes;
+    size_t size;
+    Error error;
+    if (recipe_encode(&system_allocator, executable_recipe(executable->runtime), &bytes, &size,
+                      &error) != OK)
+        return pjrt_error_from(&error);
+    record->answer = (LentList){{bytes, size}, pjrt_heap_loan(bytes)};
     return NULL;
 }
 

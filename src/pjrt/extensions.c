@@ -34,11 +34,6 @@ Status pjrt_check_layout(const LayoutRecord *layout, Type type, Error *error)
     return is_row_major ? OK : fail(error, ERR_UNSUPPORTED, "Plait's arrays are always row-major");
 }
 
-static void release_text(void *text)
-{
-    deallocate(&system_allocator, text);
-}
-
 /* Lists the dimensions from minor to major, as in `{1,0}`. */
 static PjrtError *serialize_layout(LentListQuery *record)
 {
@@ -51,7 +46,7 @@ static PjrtError *serialize_layout(LentListQuery *record)
     for (int axis = (int)((const PjrtLayout *)record->self - layouts) - 1; axis >= 0; axis--)
         length += (size_t)snprintf(text + length, CAPACITY - length, axis ? "%d," : "%d", axis);
     text[length++] = '}';
-    record->answer = (LentList){{text, length}, {text, release_text}};
+    record->answer = (LentList){{text, length}, pjrt_heap_loan(text)};
     return NULL;
 }
 

@@ -73,6 +73,9 @@ static inline PjrtError *pjrt_outcome(Status status, const Error *error)
 /* For data that needs no release. */
 Loan pjrt_standing_loan(void);
 
+/* For memory from the system's allocator, which the borrower frees. */
+Loan pjrt_heap_loan(void *memory);
+
 static inline String pjrt_string(const char *chars)
 {
     return (String){chars, strlen(chars)};

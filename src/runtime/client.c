@@ -25,7 +25,8 @@ static Status open_executor(Client *client, const Settings *settings, Error *err
                              .threads = executor->threads,
                              .compiler_jobs = (int)min_i64(settings->threads, settings->cores),
                              .compiler = settings->compiler,
-                             .cache_folder = settings->cache_folder};
+                             .cache_folder = settings->cache_folder,
+                             .is_compiler_optional = settings->engine == ENGINE_AUTO};
     TRY(client->backend->open(&options, &executor->device, error));
     executor->pool = (Pool){
         .allocator = &client->allocator, .backend = client->backend, .device = executor->device};
@@ -64,6 +65,7 @@ Status client_create(const ClientOptions *options, Client **result, Error *error
         return fail(error, ERR_NO_MEMORY, "out of memory making a client");
     client->owner = options->owner;
     client->handlers = options->handlers;
+    client->notices = options->notices;
     client->allocator = *allocator;
     client->process = getpid();
     client->records.allocator = &client->allocator;

@@ -12,6 +12,13 @@ typedef struct Client Client;
 
 enum { MOST_DEVICES = 1024 };
 
+/* Hears of what a user should know though nothing has failed, once for each client. It is called
+ * on the thread that compiles, with no lock held. */
+typedef struct Notices {
+    void (*receive)(void *user, const char *message); /* may be NULL */
+    void *user;
+} Notices;
+
 /* A field that is NULL or 0 takes its value from the variable beside it. All are copied. */
 typedef struct ClientOptions {
     const Allocator *allocator; /* NULL for the system's */
@@ -24,6 +31,7 @@ typedef struct ClientOptions {
     const char *dump_folder;    /* PLAIT_DUMP */
     HandlerRegistry handlers;   /* for custom calls */
     void *owner;                /* the caller's own object, for client_owner */
+    Notices notices;
 } ClientOptions;
 
 /* `options` may be NULL. */

@@ -1,7 +1,5 @@
-/* Compiling and loading executables. Running them is in run.c. */
-#include "backend/host.h"
+/* Loading executables. Compiling them is in build.c, and running them in run.c. */
 #include "base/arith.h"
-#include "read/read.h"
 #include "runtime/interpret.h"
 #include "runtime/loaded.h"
 
@@ -231,42 +229,6 @@ Status executable_load(Client *client, const Program *program, Digest source, De
     return status;
 }
 
-typedef struct Reading {
-    Arena *arena;
-    const char *name;
-    const void *bytes;
-    size_t size;
-    Module *module;
-    Error *error;
-} Reading;
-
-static Status read_program(void *context)
-{
-    Reading *r = context;
-    return read_module(r->arena, r->name, r->bytes, r->size, &r->module, r->error);
-}
-
-Status executable_compile(Client *client, const char *name, const void *bytes, size_t size,
-                          DeviceList devices, Executable **executable, Error *error)
-{
-    Reading reading = {arena_create(&client->allocator), name, bytes, size, NULL, error};
-    if (!reading.arena)
-        return fail(error, ERR_NO_MEMORY, "out of memory reading %s", name);
-    /* Reading and folding constants round, and must do so as a run would. */
-    FloatMode mode;
-    float_mode_enter(&mode);
-    const Program *program = NULL;
-    Status status = arena_guard(reading.arena, error, read_program, &reading);
-    if (status == OK)
-        status = compile_module(reading.module, &client->compile_options, &program, error);
-    float_mode_leave(&mode);
-    if (status != OK) {
-        arena_destroy(reading.arena);
-        return status;
-    }
-    return executable_load(client, program, digest_bytes(bytes, size), devices, executable, error);
-}
-
 Executable *executable_retain(Executable *executable)
 {
     atomic_fetch_add_explicit(&executable->references, 1, memory_order_relaxed);
@@ -303,6 +265,11 @@ DeviceList executable_devices(const Executable *executable)
 Client *executable_client(const Executable *executable)
 {
     return executable->client;
+}
+
+const Recipe *executable_recipe(const Executable *executable)
+{
+    return &executable->recipe;
 }
 
 const char *executable_fingerprint(const Executable *executable)

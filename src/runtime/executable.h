@@ -4,16 +4,15 @@
 
 #include "explain/explain.h"
 #include "runtime/buffer.h"
+#include "runtime/recipe.h"
 
 typedef struct Executable Executable;
 
-/* Distinct device numbers. An empty list means device 0. */
-typedef struct DeviceList {
-    const int *items;
-    int count;
-} DeviceList;
+/* Reads the program, compiles `main` and loads it. Keeps a copy of the recipe. */
+Status executable_build(Client *client, const Recipe *recipe, Executable **executable,
+                        Error *error);
 
-/* Reads text or bytecode, compiles `main` and loads it. `name` is for messages. */
+/* The same, for a recipe with no options. */
 Status executable_compile(Client *client, const char *name, const void *bytes, size_t size,
                           DeviceList devices, Executable **executable, Error *error);
 
@@ -33,6 +32,9 @@ void executable_release(Executable *executable);
 const Program *executable_program(const Executable *executable);
 DeviceList executable_devices(const Executable *executable);
 Client *executable_client(const Executable *executable);
+
+/* Empty for an executable that came straight from executable_load. */
+const Recipe *executable_recipe(const Executable *executable);
 
 /* Hexadecimal; equal for equal source, engine, target, devices and version of Plait. */
 const char *executable_fingerprint(const Executable *executable);

@@ -17,6 +17,7 @@ typedef struct Placement {
 
 struct Executable {
     Client *client;
+    Recipe recipe;
     const Program *program;
     atomic_int references;
     DeviceList devices;

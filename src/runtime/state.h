@@ -63,6 +63,8 @@ struct Client {
     int64_t short_nanoseconds;
     /* A run is cancelled once this differs from what it was when the run was queued. */
     atomic_uint cancellations;
+    Notices notices;
+    atomic_bool has_told_of_no_compiler;
 
     pthread_mutex_t lock;
     pthread_cond_t progress; /* some job has ended */

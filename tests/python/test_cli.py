@@ -269,3 +269,17 @@ def test_conformance_runner_notices_surprises(name, expected, surprise):
     )
     assert done.returncode == (1 if surprise else 0)
     assert (surprise or "1 passed, 0 failed") in done.stdout
+
+
+def test_without_a_compiler_the_evaluator_runs_and_one_line_says_so(monkeypatch):
+    monkeypatch.setenv("PLAIT_CC", "no-such-cc")
+    monkeypatch.setenv("PLAIT_ENGINE", "auto")
+    Path("large.mlir").write_text(ADD.replace("2xf32", "5000xf32"))
+    np.save("a.npy", np.arange(5000, dtype=np.float32))
+    (line,) = plait("run", "large.mlir", "a.npy", "a.npy", "-o", "out.npz").splitlines()
+    assert "install gcc or clang" in line
+    np.testing.assert_array_equal(np.load("out.npz")["arr_0"], np.arange(5000) * 2)
+    report = json.loads(plait("explain", "large.mlir", "--json").replace(line, ""))
+    assert (report["kernels"], report["reference_ops"]) == (0, 1)
+    monkeypatch.setenv("PLAIT_ENGINE", "compiled")
+    assert "cannot find the C compiler" in plait("explain", "large.mlir", status=1)

@@ -83,11 +83,12 @@ static void kernels_are_shared_and_go_with_their_last_user(Arena *arena)
     assert_int_equal(rmdir(folder), 0); /* nothing was left behind */
 }
 
+/* One of the two names of the only kernel's file. */
 static const char *only_entry(Arena *arena, const char *folder)
 {
     glob_t found;
     assert_int_equal(glob(arena_printf(arena, "%s/*/*.so", folder), 0, NULL, &found), 0);
-    assert_int_equal(found.gl_pathc, 1);
+    assert_int_equal(found.gl_pathc, 2);
     const char *path = arena_printf(arena, "%s", found.gl_pathv[0]);
     globfree(&found);
     return path;
@@ -155,7 +156,7 @@ static void the_disk_cache_drops_what_was_used_longest_ago(Arena *arena)
     assert_true(write_new_file(object, NEW_ARRAY(arena, char, OBJECT_BYTES), OBJECT_BYTES));
     Digest kernels[STORES];
     for (int at = 0; at < STORES; at++) {
-        DiskCache cache = disk_cache_open(arena, folder, (Digest){{0}});
+        DiskCache cache = disk_cache_open(arena, folder);
         cache.limit_bytes = LIMIT;
         kernels[at] = digest_bytes(&at, sizeof at);
         disk_cache_store(&cache, object, &kernels[at], 1);
@@ -166,7 +167,7 @@ static void the_disk_cache_drops_what_was_used_longest_ago(Arena *arena)
         cache.sound_files.count = 0;
         assert_non_null(disk_cache_find(&cache, kernels[0]));
     }
-    DiskCache cache = disk_cache_open(arena, folder, (Digest){{0}});
+    DiskCache cache = disk_cache_open(arena, folder);
     int kept = 0;
     for (int at = 0; at < STORES; at++)
         kept += disk_cache_find(&cache, kernels[at]) != NULL;
@@ -177,8 +178,8 @@ static void the_disk_cache_drops_what_was_used_longest_ago(Arena *arena)
 
 static Status try_kernel(const char *compiler, const char *body, Error *error)
 {
-    Client *client =
-        open_client((ClientOptions){.compiler = compiler, .cache_folder = "/dev/null/unusable"});
+    Client *client = open_client((ClientOptions){
+        .engine = "compiled", .compiler = compiler, .cache_folder = "/dev/null/unusable"});
     Program *program = sketch_program(client);
     sketch_kernel(program, body, 1);
     Executable *executable = NULL;

@@ -18,10 +18,12 @@ enum {
     BUFFER_FROM_HOST = 22,
     EXECUTABLE_DESTROY = 40,
     COST_ANALYSIS = 46,
+    SERIALIZE = 49,
     LOADED_DESTROY = 50,
     GET_EXECUTABLE = 51,
     EXECUTABLE_DELETE = 53,
     EXECUTE = 55,
+    DESERIALIZE = 56,
     BUFFER_DESTROY = 58,
     BUFFER_IS_DELETED = 68,
     BUFFER_TO_HOST = 70,
@@ -193,6 +195,24 @@ static void bad_compile_options_are_refused(void **state)
     refuse(COMPILE, &compile, CODE_UNIMPLEMENTED, "replicas: 2");
 }
 
+static void given_options_replace_serialized_ones(void **state)
+{
+    ClientCompile compile = request_to_compile(*state, BYTES("\x1a\x02\x20\x01"));
+    succeed(COMPILE, &compile);
+    LentListQuery saved = RECORD(LentListQuery, .self = compile.executable);
+    succeed(SERIALIZE, &saved);
+    command(LOADED_DESTROY, compile.executable);
+    Deserialize load = RECORD(Deserialize, .client = *state,
+                              .bytes = {saved.answer.list.items, saved.answer.list.count});
+    succeed(DESERIALIZE, &load);
+    command(LOADED_DESTROY, load.executable);
+    load.options = BYTES("\x1a\x02\x20\x02");
+    refuse(DESERIALIZE, &load, CODE_UNIMPLEMENTED, "replicas: 2");
+    load.bytes.length--;
+    refuse(DESERIALIZE, &load, CODE_INVALID_ARGUMENT, "truncated");
+    saved.answer.loan.release(saved.answer.loan.owner);
+}
+
 static void several_processes_are_refused(void **state)
 {
     (void)state;
@@ -210,6 +230,7 @@ int main(void)
         cmocka_unit_test(an_executable_outlives_its_loaded_handle),
         cmocka_unit_test(downloads_check_size_and_layout),
         cmocka_unit_test(bad_compile_options_are_refused),
+        cmocka_unit_test(given_options_replace_serialized_ones),
         cmocka_unit_test(several_processes_are_refused),
     };
     return cmocka_run_group_tests(tests, create_client, destroy_client);

@@ -1,9 +1,11 @@
 #include "backend/cpu/c_compiler.h"
 
+#include "backend/cpu/files.h"
 #include "backend/host.h"
 #include "emit/emit.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -35,32 +37,25 @@ static const char *find_program(Arena *arena, const char *name)
     return NULL;
 }
 
-static Status find_default(Arena *arena, CCompiler *compiler, Error *error)
+static const char *find_default(Arena *arena)
 {
     static const char *const names[] = {"cc", "gcc", "clang"};
-    for (int at = 0; at < COUNT_OF(names); at++) {
-        const char *path = find_program(arena, names[at]);
-        if (path) {
-            vec_push(arena, &compiler->words, path);
-            return OK;
-        }
-    }
-    return fail(error, ERR_SYSTEM,
-                "no C compiler: none of cc, gcc and clang is on the PATH; install one, or name it "
-                "in PLAIT_CC");
+    const char *path = NULL;
+    for (int at = 0; at < COUNT_OF(names) && !path; at++)
+        path = find_program(arena, names[at]);
+    return path;
 }
 
-static Status find_named(Arena *arena, const char *command, CCompiler *compiler, Error *error)
+/* The first word is the program's path, or NULL if it cannot be found. */
+static void split_command(Arena *arena, const char *command, CCompiler *compiler)
 {
     /* A whole command that names a file is a path with spaces in it. */
     const char *spaces = strchr(command, '/') && is_program(command) ? "" : " \t";
-    for (const char *at = command; *(at += strspn(at, spaces)); at += strcspn(at, spaces))
+    const char *at = command + strspn(command, spaces);
+    vec_push(arena, &compiler->words,
+             find_program(arena, arena_string(arena, at, strcspn(at, spaces))));
+    for (at += strcspn(at, spaces); *(at += strspn(at, spaces)); at += strcspn(at, spaces))
         vec_push(arena, &compiler->words, arena_string(arena, at, strcspn(at, spaces)));
-    const char *path = compiler->words.count ? find_program(arena, compiler->words.items[0]) : NULL;
-    if (!path)
-        return fail(error, ERR_SYSTEM, "PLAIT_CC: cannot find the C compiler '%s'", command);
-    compiler->words.items[0] = path;
-    return OK;
 }
 
 /* Kernels borrow libm from the process, which saves the linker reading it. A host that loaded Plait
@@ -74,17 +69,23 @@ static bool process_has_libm(void)
     return found;
 }
 
+static Digest digest_flags(Arena *arena, const CCompiler *compiler)
+{
+    Text text = {.arena = arena};
+    text_printf(&text, "%s %d", PLAIT_VERSION_TEXT, compiler->links_libm);
+    for (int at = 1; at < compiler->words.count; at++)
+        text_printf(&text, "\n%s", compiler->words.items[at]);
+    return digest_bytes(text.chars, text.length);
+}
+
 /* Asking for the version would cost a process, so the program's file stands for it. */
-static Digest identify(Arena *arena, const CCompiler *compiler)
+static Digest identify(Arena *arena, const char *program, Digest flags)
 {
     struct stat file = {0};
-    stat(compiler->words.items[0], &file);
-    Text text = {.arena = arena};
-    text_printf(&text, "%s %lld %lld %d", PLAIT_VERSION_TEXT, (long long)file.st_size,
-                (long long)file.st_mtime, compiler->links_libm);
-    FOR_EACH (word, compiler->words)
-        text_printf(&text, "\n%s", word);
-    return digest_bytes(text.chars, text.length);
+    stat(program, &file);
+    const char *text = arena_printf(arena, "%s %lld %lld %s", flags.hex, (long long)file.st_size,
+                                    (long long)file.st_mtime, program);
+    return digest_bytes(text, strlen(text));
 }
 
 Status c_compiler_find(Arena *arena, const char *command, const Target *target, CCompiler *compiler,
@@ -93,13 +94,23 @@ Status c_compiler_find(Arena *arena, const char *command, const Target *target, 
     static const char *const output_flags[] = {"-fPIC", "-shared", "-nostdlib", "-pipe"};
     *compiler = (CCompiler){.links_libm = !process_has_libm(),
                             .patience_seconds = COMPILER_PATIENCE_SECONDS};
-    TRY(command ? find_named(arena, command, compiler, error)
-                : find_default(arena, compiler, error));
+    if (command)
+        split_command(arena, command, compiler);
+    else
+        vec_push(arena, &compiler->words, find_default(arena));
     for (const char *const *flag = emit_c_flags(target); *flag; flag++)
         vec_push(arena, &compiler->words, *flag);
     for (int at = 0; at < COUNT_OF(output_flags); at++)
         vec_push(arena, &compiler->words, output_flags[at]);
-    compiler->identity = identify(arena, compiler);
+    compiler->flags = digest_flags(arena, compiler);
+    const char *program = compiler->words.items[0];
+    if (!program && command)
+        return fail(error, ERR_SYSTEM, "PLAIT_CC: cannot find the C compiler '%s'", command);
+    if (!program)
+        return fail(error, ERR_SYSTEM,
+                    "no C compiler: none of cc, gcc and clang is on the PATH, and PLAIT_CC names "
+                    "no other");
+    compiler->identity = identify(arena, program, compiler->flags);
     return OK;
 }
 
@@ -223,5 +234,29 @@ Status c_compiler_run(Arena *arena, const CCompiler *compiler, const char *const
             check_on(&processes[at], compiler->patience_seconds, &ignored);
         }
     }
+    return status;
+}
+
+Status c_compiler_probe(Arena *arena, const CCompiler *compiler, const char *folder, Error *error)
+{
+    static const char source[] =
+        "typedef float Floats __attribute__((vector_size(64)));\n"
+        "typedef int Ints __attribute__((vector_size(64)));\n"
+        "__attribute__((visibility(\"default\"))) void probe(Floats *x)\n"
+        "{ *x = __builtin_convertvector(x[0] < x[1] * x[2], Floats) + (Floats)(Ints){1}; }\n";
+    const char *stem = arena_printf(arena, "%s/probe", folder);
+    const char *path = arena_printf(arena, "%s.c", stem);
+    if (!write_new_file(path, source, sizeof source - 1))
+        return fail(error, ERR_SYSTEM, "cannot write %s: %s", path, strerror(errno));
+    CCompiler hurried = *compiler;
+    hurried.patience_seconds = PROBE_PATIENCE_SECONDS;
+    TRY(c_compiler_run(arena, &hurried, &stem, 1, 1, error));
+    void *library = dlopen(arena_printf(arena, "%s.so", stem), RTLD_NOW | RTLD_LOCAL);
+    Status status = library && dlsym(library, "probe")
+                        ? OK
+                        : fail(error, ERR_SYSTEM, "cannot load what the C compiler %s makes: %s",
+                               compiler->words.items[0], dlerror());
+    if (library)
+        dlclose(library);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Running the system's C compiler. Both functions run under the guard of `arena`. */
+/* Running the system's C compiler. These functions run under the guard of `arena`. */
 #ifndef PLAIT_BACKEND_CPU_C_COMPILER_H
 #define PLAIT_BACKEND_CPU_C_COMPILER_H
 
@@ -6,17 +6,19 @@
 #include "base/vec.h"
 #include "ir/target.h"
 
-enum { COMPILER_PATIENCE_SECONDS = 600 };
+enum { COMPILER_PATIENCE_SECONDS = 600, PROBE_PATIENCE_SECONDS = 60 };
 
 typedef struct CCompiler {
     VEC(const char *) words; /* the program's path, then every flag */
     Digest identity;         /* changes with the flags, and when the program is replaced */
+    Digest flags;            /* the same, but for any program */
     bool links_libm;
     int patience_seconds; /* a process that takes longer is killed */
 } CCompiler;
 
 /* `command` is a program, perhaps with flags after it, split at spaces and never given to a shell.
- * If it is NULL, the first of cc, gcc and clang on the PATH is used. */
+ * If it is NULL, the first of cc, gcc and clang on the PATH is used. Only `flags` is set
+ * if there is no such program. */
 Status c_compiler_find(Arena *arena, const char *command, const Target *target, CCompiler *compiler,
                        Error *error);
 
@@ -24,5 +26,9 @@ Status c_compiler_find(Arena *arena, const char *command, const Target *target, 
  * which outlives the call. */
 Status c_compiler_run(Arena *arena, const CCompiler *compiler, const char *const *stems, int count,
                       int jobs, Error *error);
+
+/* Builds and loads, in `folder`, a trivial file with the extensions that kernels need. A compiler
+ * that passes is to blame for no other failure. */
+Status c_compiler_probe(Arena *arena, const CCompiler *compiler, const char *folder, Error *error);
 
 #endif

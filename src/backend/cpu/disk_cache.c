@@ -1,4 +1,4 @@
-/* An entry is a shared object with a checksum after it. The kernels of one batch are hard links to
+/* An entry is a shared object with a checksum after it. The entries of one batch are hard links to
  * one file, which is written under another name first, so a reader sees a whole entry or none. */
 #include "backend/cpu/disk_cache.h"
 
@@ -39,9 +39,9 @@ static bool is_private(const struct stat *file)
     return file->st_uid == geteuid() && !(file->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-DiskCache disk_cache_open(Arena *arena, const char *root, Digest compiler)
+DiskCache disk_cache_open(Arena *arena, const char *root)
 {
-    DiskCache cache = {.arena = arena, .compiler = compiler, .limit_bytes = DISK_CACHE_LIMIT_BYTES};
+    DiskCache cache = {.arena = arena, .limit_bytes = DISK_CACHE_LIMIT_BYTES};
     const char *folder = root ? arena_printf(arena, "%s/" FORMAT, root) : NULL;
     struct stat file;
     if (folder && make_folders(folder) && lstat(folder, &file) == 0 && S_ISDIR(file.st_mode) &&
@@ -50,10 +50,9 @@ DiskCache disk_cache_open(Arena *arena, const char *root, Digest compiler)
     return cache;
 }
 
-static const char *entry_path(const DiskCache *cache, Digest kernel)
+static const char *entry_path(const DiskCache *cache, Digest key)
 {
-    const Digest key[] = {cache->compiler, kernel};
-    return arena_printf(cache->arena, "%s/%s.so", cache->folder, digest_bytes(key, sizeof key).hex);
+    return arena_printf(cache->arena, "%s/%s.so", cache->folder, key.hex);
 }
 
 /* The dynamic loader would crash on a damaged file, so it must never be given one. */
@@ -77,11 +76,11 @@ static bool is_sound(DiskCache *cache, const char *path, const struct stat *file
     return true;
 }
 
-const char *disk_cache_find(DiskCache *cache, Digest kernel)
+const char *disk_cache_find(DiskCache *cache, Digest key)
 {
     if (!cache->folder)
         return NULL;
-    const char *path = entry_path(cache, kernel);
+    const char *path = entry_path(cache, key);
     struct stat file;
     return lstat(path, &file) == 0 && is_sound(cache, path, &file) ? path : NULL;
 }
@@ -162,7 +161,7 @@ static void note_growth(const DiskCache *cache, int64_t bytes)
     }
 }
 
-void disk_cache_store(DiskCache *cache, const char *path, const Digest *kernels, int count)
+void disk_cache_store(DiskCache *cache, const char *path, const Digest *keys, int count)
 {
     struct stat object;
     if (!cache->folder || stat(path, &object) != 0)
@@ -172,7 +171,7 @@ void disk_cache_store(DiskCache *cache, const char *path, const Digest *kernels,
     char *staged = arena_printf(cache->arena, "%s/staged-XXXXXX", cache->folder);
     const char **entries = NEW_ARRAY(cache->arena, const char *, count);
     for (int at = 0; at < count; at++)
-        entries[at] = entry_path(cache, kernels[at]);
+        entries[at] = entry_path(cache, keys[at]);
     if (!read_file_start(path, bytes, size))
         return;
     Trailer trailer = trailer_of(bytes, size);

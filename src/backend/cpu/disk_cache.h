@@ -15,18 +15,17 @@ enum { DISK_CACHE_LIMIT_BYTES = 512 << 20 };
 typedef struct DiskCache {
     Arena *arena;
     const char *folder; /* NULL if there is no cache */
-    Digest compiler;
     int64_t limit_bytes;
     VEC(ino_t) sound_files; /* already checked through another of their names */
 } DiskCache;
 
-/* `root` may be NULL. Entries that another compiler or other flags made are not seen. */
-DiskCache disk_cache_open(Arena *arena, const char *root, Digest compiler);
+/* `root` may be NULL. */
+DiskCache disk_cache_open(Arena *arena, const char *root);
 
-/* The path of an intact shared object that holds the kernel, or NULL. */
-const char *disk_cache_find(DiskCache *cache, Digest kernel);
+/* The path of an intact shared object that was stored under `key`, or NULL. */
+const char *disk_cache_find(DiskCache *cache, Digest key);
 
-/* Keeps a copy of the shared object at `path`, which holds all of these kernels. */
-void disk_cache_store(DiskCache *cache, const char *path, const Digest *kernels, int count);
+/* Keeps a copy of the shared object at `path` under each of the keys. */
+void disk_cache_store(DiskCache *cache, const char *path, const Digest *keys, int count);
 
 #endif

@@ -187,15 +187,23 @@ static Status write_batch(Load *load, const Batch *batch, const char *stem)
     return OK;
 }
 
+static Digest disk_key(Digest maker, const KernelSource *source)
+{
+    const Digest parts[] = {maker, source->digest};
+    return digest_bytes(parts, sizeof parts);
+}
+
+/* Each kernel is also stored under the flags alone, for a time when there is no compiler. */
 static Status open_batch(Load *load, const Batch *batch, const char *stem)
 {
     const char *path = arena_printf(load->arena, "%s.so", stem);
-    Digest *digests = NEW_ARRAY(load->arena, Digest, batch->members.count);
+    VEC(Digest) keys = {0};
     FOR_EACH (member, batch->members) {
         TRY(open_kernel(load, member, path, &load->cache->counts.compiled));
-        digests[member_at] = member.source->digest;
+        vec_push(load->arena, &keys, disk_key(load->compiler.identity, member.source));
+        vec_push(load->arena, &keys, disk_key(load->compiler.flags, member.source));
     }
-    disk_cache_store(&load->disk, path, digests, batch->members.count);
+    disk_cache_store(&load->disk, path, keys.items, keys.count);
     return OK;
 }
 
@@ -229,26 +237,59 @@ static bool repeats_earlier(const Load *load, int index)
     return false;
 }
 
-static Status load_missing(void *context)
+/* Opens the kernels that `maker` has left on disk, and gives the rest. */
+static WantedList open_from_disk(Load *load, Digest maker)
 {
-    Load *load = context;
-    const DeviceOptions *options = &load->cache->options;
-    TRY(c_compiler_find(load->arena, options->compiler, &options->target, &load->compiler,
-                        load->error));
-    load->disk = disk_cache_open(load->arena, options->cache_folder, load->compiler.identity);
-    WantedList to_compile = {0};
+    WantedList rest = {0};
     for (int at = 0; at < load->count; at++) {
         if (load->code[at] || repeats_earlier(load, at))
             continue;
         const KernelSource *source = &load->kernels[at].source;
         Wanted wanted = {source, &load->code[at], (int64_t)strlen(source->code) + KERNEL_OVERHEAD};
-        const char *path = disk_cache_find(&load->disk, source->digest);
+        const char *path = disk_cache_find(&load->disk, disk_key(maker, source));
         /* Another process may have trimmed the entry since it was found. */
         if (!path || open_kernel(load, wanted, path, &load->cache->counts.from_disk) != OK)
-            vec_push(load->arena, &to_compile, wanted);
+            vec_push(load->arena, &rest, wanted);
     }
-    if (to_compile.count)
-        TRY(compile_kernels(load, to_compile));
+    return rest;
+}
+
+/* Whether a failure was not the kernels' fault. If it came before there was a workshop, it cannot
+ * have been. A probe that passes leaves the error as it is. */
+static bool is_compiler_at_fault(Load *load)
+{
+    return !load->workshop ||
+           c_compiler_probe(load->arena, &load->compiler, load->workshop, load->error) != OK;
+}
+
+/* Fails with ERR_NO_COMPILER if the compiler is optional and unusable. */
+static Status open_with_compiler(Load *load)
+{
+    KernelCache *cache = load->cache;
+    const DeviceOptions *options = &cache->options;
+    Status status = c_compiler_find(load->arena, options->compiler, &options->target,
+                                    &load->compiler, load->error);
+    if (cache->compiler_fault.status != OK)
+        return ERR_NO_COMPILER;
+    if (status == OK) {
+        WantedList rest = open_from_disk(load, load->compiler.identity);
+        status = rest.count ? compile_kernels(load, rest) : OK;
+    }
+    if (status != ERR_SYSTEM || !options->is_compiler_optional || !is_compiler_at_fault(load))
+        return status;
+    cache->compiler_fault = *load->error;
+    return ERR_NO_COMPILER;
+}
+
+static Status load_missing(void *context)
+{
+    Load *load = context;
+    load->disk = disk_cache_open(load->arena, load->cache->options.cache_folder);
+    Status status = open_with_compiler(load);
+    if (status != ERR_NO_COMPILER)
+        TRY(status);
+    else if (open_from_disk(load, load->compiler.flags).count)
+        return fail(load->error, ERR_NO_COMPILER, "%s", load->cache->compiler_fault.message);
     bool has_repeats = find_loaded(load->cache, load->kernels, load->count, load->code);
     ENSURE(load->arena, has_repeats);
     return OK;

@@ -23,6 +23,7 @@ typedef struct KernelCache {
     DeviceOptions options;
     /* Held throughout a load, so that two threads never compile the same kernel. */
     pthread_mutex_t load_lock;
+    Error compiler_fault; /* why an optional compiler is unusable, once that is known */
     /* Guards the rest, and is never held for long. */
     pthread_mutex_t lock;
     KernelCounts counts;

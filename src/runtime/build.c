@@ -1,0 +1,78 @@
+/* From a recipe to a loaded executable: with kernels, or if none can be had, without. */
+#include "backend/host.h"
+#include "read/read.h"
+#include "runtime/loaded.h"
+
+#include <stdio.h>
+#include <string.h>
+
+typedef struct Reading {
+    Arena *arena;
+    Recipe recipe;
+    Module *module;
+    Error *error;
+} Reading;
+
+static Status read_program(void *context)
+{
+    Reading *r = context;
+    r->recipe = recipe_copy(r->arena, &r->recipe);
+    Bytes program = r->recipe.program;
+    return read_module(r->arena, r->recipe.name, program.data, program.size, &r->module, r->error);
+}
+
+static Status build(Client *client, const Recipe *recipe, const CompileOptions *options,
+                    Executable **executable, Error *error)
+{
+    Reading reading = {arena_create(&client->allocator), *recipe, NULL, error};
+    if (!reading.arena)
+        return fail(error, ERR_NO_MEMORY, "out of memory reading %s", recipe->name);
+    /* Reading and folding constants round, and must do so as a run would. */
+    FloatMode mode;
+    float_mode_enter(&mode);
+    const Program *program = NULL;
+    Status status = arena_guard(reading.arena, error, read_program, &reading);
+    if (status == OK)
+        status = compile_module(reading.module, options, &program, error);
+    float_mode_leave(&mode);
+    if (status != OK) {
+        arena_destroy(reading.arena);
+        return status;
+    }
+    Digest source = digest_bytes(recipe->program.data, recipe->program.size);
+    TRY(executable_load(client, program, source, recipe->devices, executable, error));
+    (*executable)->recipe = reading.recipe;
+    return OK;
+}
+
+static void tell_of_no_compiler(Client *client, const char *cause)
+{
+    if (!client->notices.receive || atomic_exchange(&client->has_told_of_no_compiler, true))
+        return;
+    char message[2 * sizeof(Error)];
+    snprintf(message, sizeof message,
+             "Plait cannot compile kernels, so it runs programs in its evaluator, which is right "
+             "but far slower. To get its speed back, install gcc or clang, or set PLAIT_CC to one "
+             "that works. The cause: %.*s",
+             (int)strcspn(cause, "\n"), cause);
+    client->notices.receive(client->notices.user, message);
+}
+
+Status executable_build(Client *client, const Recipe *recipe, Executable **executable, Error *error)
+{
+    CompileOptions options = client->compile_options;
+    Status status = build(client, recipe, &options, executable, error);
+    if (status != ERR_NO_COMPILER)
+        return status;
+    tell_of_no_compiler(client, error->message);
+    /* The passes have rewritten the module, so it is read again. */
+    options.lacks_compiler = true;
+    return build(client, recipe, &options, executable, error);
+}
+
+Status executable_compile(Client *client, const char *name, const void *bytes, size_t size,
+                          DeviceList devices, Executable **executable, Error *error)
+{
+    Recipe recipe = {.name = name, .program = {bytes, size}, .devices = devices};
+    return executable_build(client, &recipe, executable, error);
+}
