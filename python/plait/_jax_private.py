@@ -8,6 +8,7 @@ from typing import Any
 from jax._src import compilation_cache, config, source_info_util, stages, xla_bridge
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
+from jax._src.lax.control_flow import conditionals
 from jaxlib import xla_client
 
 from plait import _ffi, _notices
@@ -55,6 +56,7 @@ def _load() -> None:
     source_info_util.register_exclusion(f"{_LIBRARY.parent}/")
     _describe_executables_without_hlo()
     _borrow_cpu_rules()
+    _take_cpu_branches()
     _allow_persistent_cache()
 
 
@@ -89,7 +91,6 @@ _HOST = xla_client.xla_platform_names["cpu"]
 
 # These reach into XLA's own runtime, past the public interface.
 _XLA_INTERNAL_TARGETS = {
-    "dce_sink",
     "xla_buffer_python_cpu_callback",
     "xla_ffi_partitioned_python_cpu_callback",
     "xla_ffi_python_cpu_callback",
@@ -134,3 +135,25 @@ def _borrow_cpu_rules() -> None:
     for primitive, rule in rules["cpu"].items():
         if primitive.name in _CPU_RULES:
             rules[PLATFORM][primitive] = rule
+
+
+def _take_cpu_branches() -> None:
+    """`lax.platform_dependent` gives Plait the CPU's branch, unless it has one of its own."""
+    for primitive, parameter in [
+        (conditionals.platform_index_p, "platforms"),
+        (conditionals.cond_p, "branches_platforms"),
+    ]:
+        common = mlir._lowerings[primitive]
+        rule = functools.partial(_lower_beside_cpu, common.rule, parameter)
+        mlir._platform_specific_lowerings[PLATFORM][primitive] = mlir.LoweringRuleEntry(
+            rule, common.inline
+        )
+
+
+def _lower_beside_cpu(rule: Any, parameter: str, /, *args: Any, **params: Any) -> Any:
+    branches = params.get(parameter)  # the platforms of each, or None for the default
+    if branches and not any(PLATFORM in (names or ()) for names in branches):
+        params[parameter] = tuple(
+            (*names, PLATFORM) if "cpu" in (names or ()) else names for names in branches
+        )
+    return rule(*args, **params)

@@ -100,13 +100,22 @@ static Status prepare_site(Arena *arena, CallSite *site, const Caller *caller, E
     return run_stage(site, FFI_INSTANTIATE, buffers, caller, error);
 }
 
+/* JAX's `dce_sink` exists only so that its operand is computed. */
+static FfiError *ignore_operands(FfiFrame *frame)
+{
+    (void)frame;
+    return NULL;
+}
+
 static Status bind_call(Arena *arena, CallSites *sites, const Node *call, const Caller *caller,
                         Error *error)
 {
     const char *name = node_string(call, KEY_CALL_TARGET_NAME);
     CallSite *site = NEW(arena, CallSite);
     site->node = call;
-    if (caller->registry->find_target)
+    if (strcmp(name, "dce_sink") == 0 && !call->results.count)
+        site->target.execute = ignore_operands;
+    else if (caller->registry->find_target)
         caller->registry->find_target(caller->registry->user, name, &site->target);
     if (!site->target.execute && !site->target.refusal)
         return fail_at(error, ERR_UNSUPPORTED, call,

@@ -163,3 +163,30 @@ def long_sums():
 def test_the_thread_count_changes_no_bit():
     one, two, five = (in_fresh_process(long_sums, PLAIT_THREADS=count) for count in "125")
     assert one == two == five
+
+
+@pytest.mark.parametrize(
+    ("platforms", "taken"),
+    [
+        (["tpu", "cpu"], "cpu"),
+        (["cpu", "default"], "cpu"),
+        (["cpu", "plait", "default"], "plait"),
+        (["cuda", "default"], "default"),
+    ],
+)
+def test_platform_dependent(platforms, taken):
+    branches = {name: lambda x, at=at: x + at for at, name in enumerate(platforms)}
+
+    def choose(x):
+        return lax.platform_dependent(x, **branches)
+
+    assert choose(0) == on_plait(choose, 0) == platforms.index(taken)
+
+
+def test_dce_sink_keeps_its_operand():
+    def sink(x):
+        lax.dce_sink(jnp.tanh(x), prevent_mlir_dce=True)
+        return -x
+
+    check(sink, np.negative, normal(5))
+    assert "tanh" in jax.jit(sink).lower(normal(5)).compile().as_text()
