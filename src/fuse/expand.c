@@ -46,10 +46,8 @@ static const Expr *expand_iota(ExprPool *pool, const Node *node, const Index *co
 {
     Type type = node_result(node, 0)->type;
     int64_t dimension = node_int(node, KEY_IOTA_DIMENSION);
-    bool is_wide = type.dims[dimension] > INT32_MAX ||
-                   (element_is(type.element, CLASS_INTEGER) && element_bits(type.element) == 64);
-    return expr_convert(pool, type.element,
-                        expr_index(pool, is_wide ? ELEMENT_I64 : ELEMENT_I32, at[dimension]));
+    Element counter = type.dims[dimension] > INT32_MAX / 2 ? ELEMENT_I64 : ELEMENT_I32;
+    return expr_convert(pool, type.element, expr_index(pool, counter, at[dimension]));
 }
 
 static const Expr *expand_pad(Expander *expander, const Node *node, const Index *const *at)

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/hash.h"
+#include "fuse/fold.h"
 
 #include <string.h>
 
@@ -96,10 +97,12 @@ const Expr *expr_guard(ExprPool *pool, const Index *test, const Expr *inside, co
 
 const Expr *expr_apply(ExprPool *pool, ScalarOp op, Element element, const Expr *const *args)
 {
-    return intern(pool, (Expr){.kind = EXPR_APPLY,
-                               .element = element,
-                               .op = op,
-                               .args = {args[0], args[1], args[2]}});
+    const Expr *folded = fold_apply(pool, op, element, args);
+    return folded ? folded
+                  : intern(pool, (Expr){.kind = EXPR_APPLY,
+                                        .element = element,
+                                        .op = op,
+                                        .args = {args[0], args[1], args[2]}});
 }
 
 const Expr *expr_binary(ExprPool *pool, Op op, const Expr *a, const Expr *b)
@@ -134,6 +137,7 @@ static bool same_data(const void *entry, const void *key)
 
 const Index *expr_as_index(ExprPool *pool, const Expr *value, int64_t max)
 {
+
     if (value->kind == EXPR_CONSTANT || max == 0) {
         int64_t known = max ? load_integer(value->element, &value->bits) : 0;
         return index_constant(&pool->indices, known);

@@ -2,11 +2,15 @@
 #include "fuse/expand.h"
 
 #include "base/arith.h"
+#include "fuse/fold.h"
 
 /* `start` forced into [0, limit]. Where that changes it, `*inside` becomes false. */
 static const Index *clamp_start(ExprPool *pool, const Expr *start, int64_t limit,
                                 const Expr **inside)
 {
+    const Index *plain = index_of_expr(pool, start);
+    if (plain && plain->min >= 0 && plain->max <= limit)
+        return plain;
     if (element_bits(start->element) < 32)
         start = expr_convert(pool, ELEMENT_I32, start);
     if (limit > INT32_MAX && element_bits(start->element) == 32)

@@ -105,6 +105,17 @@ static void store_in_register(const Point *point, int result, const Instr *value
     instr_in_place(builder, instr);
 }
 
+/* Whole aligned vectors of a result that this kernel does not read again. */
+static bool streams(const Point *point, const Storage *storage, const Instr *store)
+{
+    const Schedule *schedule = point->body->tree->schedule;
+    if (!point->leaf->stage->streams || !store->is_contiguous || store->mask ||
+        !storage->tensor->value || storage->is_read ||
+        schedule->lanes * element_bytes(store->element) != schedule->target->vector_bytes)
+        return false;
+    return index_mod(point->body->builder.indices, store->index, schedule->lanes)->max == 0;
+}
+
 static void store(const Point *point, int result, const Instr *value)
 {
     KernelBuilder *builder = &point->body->builder;
@@ -115,6 +126,7 @@ static void store(const Point *point, int result, const Instr *value)
     }
     Instr instr = result_access(point, result, INSTR_STORE);
     instr.is_vector |= value->is_vector;
+    instr.is_streaming = streams(point, storage, &instr);
     instr.args[0] = instr.is_vector ? instr_vector(builder, value) : value;
     instr_in_place(builder, instr);
     storage->buffer->is_written = true;

@@ -15,7 +15,8 @@ typedef struct Storage {
     const Tensor *tensor;
     const Stage *stage; /* NULL for an input */
     int stage_number;
-    int level; /* the loops that its stage shares with all its readers */
+    int level;    /* the loops that its stage shares with all its readers */
+    bool is_read; /* by a stage of this schedule */
     Memory memory;
     VEC(AllocationAxis) axes; /* `pitch` is the stride; empty for the logical layout */
     int64_t count;

@@ -2,6 +2,7 @@
 #include "lower/body.h"
 
 #include "base/arith.h"
+#include "lower/shuffles.h"
 
 enum { DATA_BIT = 63 };
 
@@ -84,7 +85,8 @@ static const Instr *read_memory(Body *body, Storage *storage, const Index *offse
     Instr load = access_at(builder, INSTR_LOAD, buffer_of(body, storage), bound, mask);
     load.bits =
         (uint64_t)storage->version; /* keeps it from matching a load before the last store */
-    return instr_pure(builder, load, floor);
+    const Instr *shuffled = instr_load_nearby(builder, load, storage->count, floor);
+    return shuffled ? shuffled : instr_pure(builder, load, floor);
 }
 
 static int64_t register_width(const Body *body, const Storage *storage)
@@ -124,19 +126,6 @@ static const Instr *held_at(Body *body, const Storage *storage, int64_t offset)
                                                  : instr_pure(&body->builder, get, NULL);
 }
 
-/* Row `row` of a square after its blocks of `size` lanes and up have changed places. The columns of
- * one square share these steps, so turning it takes lanes * log2(lanes) shuffles in all. */
-static const Instr *turned(KernelBuilder *builder, const Instr *const *rows, int row, int size)
-{
-    int lanes = builder->kernel->lanes, pattern[MOST_LANES];
-    if (size >= lanes)
-        return rows[row];
-    for (int k = 0; k < lanes; k++)
-        pattern[k] = (k & size ? lanes : 0) + (k & ~size) + (row & size);
-    const Instr *upper = turned(builder, rows, row & ~size, 2 * size);
-    return instr_shuffle(builder, upper, turned(builder, rows, row | size, 2 * size), pattern);
-}
-
 static const Instr *read_registers(Body *body, const Storage *storage, const Index *offset)
 {
     KernelBuilder *builder = &body->builder;
@@ -145,28 +134,13 @@ static const Instr *read_registers(Body *body, const Storage *storage, const Ind
     if (index_is_constant(bound))
         return instr_extract(builder, held_at(body, storage, bound->constant),
                              (int)floor_mod(bound->constant, width));
-    const Instr *sources[MOST_LANES] = {0};
-    int places[MOST_LANES] = {0};
-    bool is_row = true, is_column = storage->is_vector;
+    LaneSources wanted = {{0}, {0}};
     for (int k = 0; k < lanes; k++) {
         int64_t element = offset_in_lane(body, bound, k);
-        sources[k] = held_at(body, storage, element);
-        places[k] = (int)floor_mod(element, width);
-        is_row &= sources[k] == sources[0] && places[k] == k;
-        is_column &= places[k] == places[0];
+        wanted.sources[k] = held_at(body, storage, element);
+        wanted.places[k] = (int)floor_mod(element, width);
     }
-    if (is_row)
-        return sources[0];
-    if (is_column)
-        return turned(builder, sources, places[0], 1);
-    const Instr *result = sources[0];
-    for (int k = 0; k < lanes; k++) {
-        int pattern[MOST_LANES];
-        for (int other = 0; other < lanes; other++)
-            pattern[other] = other == k ? lanes + places[k] : other;
-        result = instr_shuffle(builder, result, sources[k], pattern);
-    }
-    return result;
+    return instr_from_lanes(builder, &wanted);
 }
 
 const Instr *lower_read(Body *body, Storage *storage, const Index *offset)

@@ -84,9 +84,11 @@ void plan_storage(NestTree *tree)
         definition_collect(&all, &stage->definition);
         FOR_EACH (expr, all.nodes) {
             Storage *read = expr->tensor ? storage_of(tree, expr->tensor) : NULL;
-            if (read && read->stage)
-                read->level =
-                    (int)min_i64(read->level, shared_loops(schedule, read->stage_number, stage_at));
+            if (!read || !read->stage)
+                continue;
+            read->is_read = true;
+            read->level =
+                (int)min_i64(read->level, shared_loops(schedule, read->stage_number, stage_at));
         }
         int own_loops = 0;
         while (own_loops < stage->loops.count &&

@@ -127,6 +127,16 @@ static void schedule_launch(Schedule *schedule, LaunchStages launch, Stages *don
     apply_tiling(schedule, &launch, &tiling, done);
 }
 
+/* Nothing that such a kernel writes would still be cached for the next, and a store that bypasses
+ * the caches does not first read its line. */
+static bool outgrows_caches(const Schedule *schedule)
+{
+    int64_t bytes = 0;
+    FOR_EACH (output, schedule->fusion->outputs)
+        bytes += output->count * element_bytes(output->element);
+    return bytes > schedule->target->l3_bytes;
+}
+
 void schedule_automatically(Schedule *schedule)
 {
     const Fusion *fusion = schedule->fusion;
@@ -148,6 +158,10 @@ void schedule_automatically(Schedule *schedule)
     Stages done = {0};
     apply_tiling(schedule, &launch, &tiling, &done);
     schedule->stages = done;
-    FOR_EACH (stage, done)
+    FOR_EACH (stage, done) {
+        stage->streams = stage->definition.kind == DEFINE_MAP && vector &&
+                         vector == vec_last(fusion->frame) && !tiling.is_outer &&
+                         outgrows_caches(schedule);
         schedule_inline(schedule, stage, stage->inlined);
+    }
 }

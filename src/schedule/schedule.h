@@ -65,7 +65,8 @@ typedef struct Stage {
     VEC(Loop) loops;
     /* When empty: the logical domain in global memory, else the loops that it does not share. */
     VEC(AllocationAxis) allocation;
-    int inlined; /* how many loops it shares with the next stage */
+    bool streams; /* its outputs should bypass the caches where they can */
+    int inlined;  /* how many loops it shares with the next stage */
 } Stage;
 
 typedef VEC(Stage *) Stages;

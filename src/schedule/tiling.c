@@ -8,6 +8,7 @@ enum {
     /* Independent accumulators that hide the latency of an addition. */
     INTERLEAVED_CHAINS = 4,
     MOST_INTERLEAVED_SIZE = 160,
+    MOST_PERIOD_SIZE = 512,
     ENOUGH_TASKS = 16,
     MOST_PARTIAL_TASKS = 32,
     /* Each task's partial columns are written and read back, so it must earn them. */
@@ -37,7 +38,9 @@ static void add_loop(Tiler *tiler, Axes *list, const Axis *axis, Parallel parall
 
 static int64_t interleaving(const Tiler *tiler, int64_t vectors)
 {
-    int64_t copies = axes_product(tiler->inner), chains = INTERLEAVED_CHAINS;
+    int64_t copies = 1, chains = INTERLEAVED_CHAINS;
+    FOR_EACH (loop, tiler->tiling.reference->loops)
+        copies *= loop.parallel == PARALLEL_UNROLL ? loop.axis->extent : 1;
     while (chains > 1 &&
            (chains * copies * tiler->survey->size > MOST_INTERLEAVED_SIZE || 2 * chains > vectors))
         chains /= 2;
@@ -65,6 +68,20 @@ static bool streams_columns(const Survey *survey, const Axis *axis)
                 stride_along(survey->schedule, access.index, reduced))
                 return true;
     return false;
+}
+
+/* Several rows at once keep more reads in flight, and share each visit to the accumulators. */
+static void sweep_rows_together(Tiler *tiler)
+{
+    if (tiler->survey->is_ordered || !tiler->passes.count)
+        return;
+    int64_t rows = interleaving(tiler, vec_last(tiler->passes)->extent);
+
+    if (rows == 1)
+        return;
+    const Transform *together = split(tiler, vec_last(tiler->passes), rows);
+    vec_last(tiler->passes) = together->outer;
+    add_loop(tiler, &tiler->inner, together->inner, PARALLEL_UNROLL);
 }
 
 /* Wide rows are swept in long runs, for the prefetcher's sake, with the accumulators in the first
@@ -97,6 +114,8 @@ static void tile_outer_reduction(Tiler *tiler, const Axis *axis, const Axis *vec
     add_loop(tiler, &tiler->inner, tile->inner, parallel);
     axes_append(tiler->schedule->arena, &tiler->inner, unrolled);
     tiler->tiling.is_outer = true;
+    if (parallel == PARALLEL_SERIAL)
+        sweep_rows_together(tiler);
 }
 
 static void choose_tasks(Tiler *tiler)
@@ -111,7 +130,7 @@ static void choose_tasks(Tiler *tiler)
     take_tasks(tiler->schedule, reference, &tiler->rows, wanted, &tasks, &tiler->tasks);
     if (tiler->needs.keeps_rows_whole || tasks >= ENOUGH_TASKS || axes_product(tiler->rows) > 1)
         return;
-    int64_t steps = axes_product(tiler->passes);
+    int64_t steps = axes_product(tiler->tiling.is_outer ? survey->reduced : tiler->passes);
     wanted = min_i64(min_i64(wanted, MOST_PARTIAL_TASKS), tasks * (steps / LEAST_ROWS_PER_PARTIAL));
     int before = tiler->tasks.count;
     take_tasks(tiler->schedule, reference, &tiler->passes, wanted, &tasks, &tiler->tasks);
@@ -126,6 +145,10 @@ static void choose_levels(Tiler *tiler)
     FOR_EACH (axis, tiler->inner)
         if (axis != tiler->interleaved && axes_find(tiler->survey->reduced, axis) >= 0)
             vec_push(arena, &level, axis);
+    if (level.count && tiler->tiling.is_outer && tiler->passes.count) {
+        vec_push(arena, &tiler->tiling.levels, level);
+        level = (Axes){0};
+    }
     int64_t chain = 1;
     for (int p = tiler->passes.count - 1; p >= 0; p--) {
         const Axis *axis = tiler->passes.items[p];
@@ -157,6 +180,62 @@ static void choose_levels(Tiler *tiler)
         vec_push(arena, &tiler->passes, passes.items[--passes.count]);
 }
 
+/* Pointwise work on rows too short for a vector runs over the rows end to end. Unrolled until the
+ * pattern repeats, whatever varies by row or by column alone is a fixed shuffle. */
+static bool tile_short_rows(Tiler *tiler)
+{
+    const Survey *survey = tiler->survey;
+    Schedule *schedule = tiler->schedule;
+    int count = survey->frame.count;
+    if (survey->reduced.count || survey->has_guards || count < 2 ||
+        schedule->fusion->kind != FUSION_POINTWISE)
+        return false;
+    const Axis *rows = survey->frame.items[count - 2], *columns = survey->frame.items[count - 1];
+    int64_t period = columns->extent / gcd_i64(columns->extent, schedule->lanes);
+    if (columns->extent % schedule->lanes == 0 || columns->extent > 2 * schedule->lanes ||
+        rows->extent < 2 * schedule->lanes || period * survey->size > MOST_PERIOD_SIZE)
+        return false;
+    FOR_EACH (access, survey->accesses) {
+        int64_t down = stride_along(schedule, access.index, rows),
+                across = stride_along(schedule, access.index, columns);
+        if (!(across == 1 && (down == 0 || down == columns->extent)) &&
+            !(across == 0 && (down == 0 || down == 1)))
+            return false;
+    }
+    const Transform *lanes =
+        split(tiler, schedule_merge(schedule, tiler->tiling.reference, rows, columns)->whole,
+              schedule->lanes);
+    const Transform *periods = split(tiler, lanes->outer, period);
+    axes_append(schedule->arena, &tiler->rows, (Axes){survey->frame.items, count - 2, 0});
+    add_loop(tiler, &tiler->rows, periods->outer, PARALLEL_SERIAL);
+    add_loop(tiler, &tiler->inner, periods->inner, PARALLEL_UNROLL);
+    add_loop(tiler, &tiler->inner, tiler->lane = lanes->inner, PARALLEL_VECTOR);
+    return true;
+}
+
+static void tile_axes(Tiler *tiler, const Axis *vector)
+{
+    const Survey *survey = tiler->survey;
+    Axes unrolled = tiler->needs.reduces_across ? (Axes){0} : choose_unrolled_axes(survey, vector);
+    FOR_EACH (axis, survey->frame) {
+        if (axes_find(unrolled, axis) >= 0)
+            add_loop(tiler, &tiler->inner, axis, PARALLEL_UNROLL);
+        else if (axis != vector)
+            add_loop(tiler, axes_find(survey->reduced, axis) < 0 ? &tiler->rows : &tiler->passes,
+                     axis, PARALLEL_SERIAL);
+    }
+    if (!vector)
+        return;
+    const Transform *lanes = split(tiler, vector, tiler->schedule->lanes);
+    if (axes_find(survey->reduced, vector) >= 0)
+        tile_inner_reduction(tiler, lanes->outer);
+    else if (survey->reduced.count)
+        tile_outer_reduction(tiler, vector, lanes->outer);
+    else
+        add_loop(tiler, &tiler->rows, lanes->outer, PARALLEL_SERIAL);
+    add_loop(tiler, &tiler->inner, tiler->lane = lanes->inner, PARALLEL_VECTOR);
+}
+
 Tiling choose_tiling(const Survey *survey, const Axis *vector, TilingNeeds needs)
 {
     Schedule *schedule = survey->schedule;
@@ -164,25 +243,8 @@ Tiling choose_tiling(const Survey *survey, const Axis *vector, TilingNeeds needs
     Tiler tiler = {.survey = survey, .schedule = schedule, .needs = needs};
     tiler.tiling.reference =
         stage_create(schedule, (Definition){.axes = survey->frame, .reduced = survey->reduced});
-    Axes unrolled = needs.reduces_across ? (Axes){0} : choose_unrolled_axes(survey, vector);
-    FOR_EACH (axis, survey->frame) {
-        if (axes_find(unrolled, axis) >= 0)
-            add_loop(&tiler, &tiler.inner, axis, PARALLEL_UNROLL);
-        else if (axis != vector)
-            add_loop(&tiler, axes_find(survey->reduced, axis) < 0 ? &tiler.rows : &tiler.passes,
-                     axis, PARALLEL_SERIAL);
-    }
-    if (vector) {
-        const Transform *lanes = split(&tiler, vector, schedule->lanes);
-        tiler.lane = lanes->inner;
-        if (axes_find(survey->reduced, vector) >= 0)
-            tile_inner_reduction(&tiler, lanes->outer);
-        else if (survey->reduced.count)
-            tile_outer_reduction(&tiler, vector, lanes->outer);
-        else
-            add_loop(&tiler, &tiler.rows, lanes->outer, PARALLEL_SERIAL);
-        add_loop(&tiler, &tiler.inner, tiler.lane, PARALLEL_VECTOR);
-    }
+    if (!tile_short_rows(&tiler))
+        tile_axes(&tiler, vector);
     choose_tasks(&tiler);
     if (!survey->is_ordered)
         choose_levels(&tiler);

@@ -9,7 +9,7 @@
 
 #include <limits.h>
 
-enum { BLOCK_ROWS = 64, BLOCK_COLUMNS = 256, MOST_CACHED_READS = 4, MOST_TILE_SIZE = 1024 };
+enum { BLOCK_ROWS = 256, BLOCK_COLUMNS = 64, MOST_CACHED_READS = 4, MOST_TILE_SIZE = 1024 };
 
 static bool lies_along(const Survey *survey, Access access, const Axis *across, const Axis *along)
 {

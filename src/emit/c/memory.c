@@ -117,11 +117,26 @@ static void scatter(CPrinter *p, const Instr *store, CValue bits)
     }
 }
 
+/* How many leading lanes a constant mask leaves on; 0 for a mask of any other form. */
+static int64_t leading_lanes(const CPrinter *p, const Instr *mask)
+{
+    const Index *test = mask && mask->kind == INSTR_TEST ? mask->index : NULL;
+    bool is_prefix = test && test->term_count == 1 && test->terms[0].factor == -1 &&
+                     test->terms[0].atom == p->base.kernel->lane;
+    return is_prefix && test->min < 0 && test->max >= 0 ? test->constant + 1 : 0;
+}
+
 static void store_together(CPrinter *p, const Instr *store, CValue stored)
 {
     CType type = stored.type, words = {'f', 32, type.lanes * type.width / 32};
     CValue statement;
-    if (has_vector_mask(store)) {
+    int64_t leading = leading_lanes(p, store->mask);
+    if (leading) {
+        /* Masked stores are slow on some processors; this becomes a few narrow ones. */
+        statement = c_printf(p, type, "__builtin_memcpy(%s, (%s[]){%s}, %" PRId64 ")",
+                             address(p, store).text, c_type_name(p, type), stored.text,
+                             leading * type.width / 8);
+    } else if (has_vector_mask(store)) {
         CValue operands[] = {address(p, store), mask_for(p, store, type),
                              c_bitcast(p, stored, 'u')};
         statement = c_pattern(p, type, "store_masked_uWxN($0, $1, $2)", operands);
