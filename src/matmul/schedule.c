@@ -170,8 +170,9 @@ void schedule_matmul(Schedule *schedule)
         else
             vec_push(schedule->arena, &epilogues, stage);
     }
-    if (!m.product) {
-        schedule_automatically(schedule); /* index maps proved the product unread */
+    /* Index maps may have proved the product unread, or folded its integer factors. */
+    if (!m.product || m.product->definition.values.items[0]->op.op != OP_MULTIPLY) {
+        schedule_automatically(schedule);
         return;
     }
     const Expr *term = m.product->definition.values.items[0], *left = term->args[0],
