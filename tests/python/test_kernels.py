@@ -1,0 +1,129 @@
+"""Each scheduler on ragged shapes, and the promises that depend on how kernels are built."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from support import check, normal, on_plait
+
+import plait
+
+
+def centred_rows_and_column_sums(m, x):
+    centred = x - x.mean(1, keepdims=True)
+    return centred, centred.sum(0)
+
+
+SCHEDULED = {
+    "pointwise": (lambda m, x, b: m.tanh(x + b), normal(1001, 3), normal(3)),
+    "resize": (lambda m, x: m.roll(x, 5, 1) - m.pad(x[1:], ((0, 1), (0, 0))), normal(37, 75)),
+    "transpose": (lambda m, x, y: x.T + y, normal(301, 70), normal(70, 301)),
+    "inner reduction": (lambda m, x: (x * x).sum(), normal(300_007)),
+    "outer reduction": (lambda m, x: (x + 1, (x * x).sum(0)), normal(1003, 205)),
+    "inner persistent": (lambda m, x: x / m.abs(x).sum(1, keepdims=True), normal(9, 20_011)),
+    "outer persistent": (lambda m, x: x / m.abs(x).sum(1, keepdims=True), normal(5, 41, 203)),
+    "inner-outer persistent": (centred_rows_and_column_sums, normal(1003, 205)),
+    "scan": (lambda m, x: m.cumsum(m.exp(x), 1), normal(3, 300, 21)),
+    "matmul": (lambda m, a, b: m.tanh(a.T @ b.T / 30), normal(1101, 205), normal(77, 1101)),
+}
+
+
+@pytest.mark.parametrize("scheduler", SCHEDULED)
+def test_scheduler(scheduler):
+    program, *args = SCHEDULED[scheduler]
+    check(functools.partial(program, jnp), functools.partial(program, np), *args)
+    report = plait.explain(functools.partial(program, jnp), *args)
+    assert f": {scheduler}, " in str(report), report
+    assert report.reference_ops == 0, report
+
+
+@pytest.mark.parametrize("shape", [(1 << 25,), (1 << 21, 16)])
+def test_error_does_not_grow_with_the_length_of_a_sum(shape):
+    tenth = np.float32(0.1)
+    total = on_plait(lambda x: x.sum(0), np.full(shape, tenth))
+    np.testing.assert_allclose(total, shape[0] * np.float64(tenth), rtol=1e-5)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_long_running_sum_stays_accurate(reverse):
+    x = np.full(1 << 20, np.float32(0.1))
+    want = np.cumsum(x, dtype=np.float64)[:: -1 if reverse else 1]
+    np.testing.assert_allclose(on_plait(lambda x: lax.cumsum(x, reverse=reverse), x), want, 1e-6)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+def test_arg_extrema_take_the_first_tie_and_the_first_nan(name, axis):
+    x = np.round(normal(300, 301))
+    x[::2][normal(150, 301) > 2.3] = np.nan
+    x[7], x[9] = -np.inf, np.inf
+    got = on_plait(lambda x: getattr(jnp, name)(x, axis), x)
+    np.testing.assert_array_equal(got, getattr(np, name)(x, axis))
+
+
+def test_a_combiner_that_does_not_commute_runs_in_order():
+    def last_positive(x):
+        return lax.reduce(x, np.float32(0), lambda a, b: jnp.where(b > 0, b, a), (1,))
+
+    x = normal(19, 1003)
+    np.testing.assert_array_equal(on_plait(last_positive, x), [row[row > 0][-1] for row in x])
+
+
+def test_a_recomputed_value_has_the_same_bits():
+    def matches(x, y, z):
+        value = x * y + z
+        return (value.T == value.max(1)).sum(0)
+
+    assert (on_plait(matches, *normal(3, 67, 1003)) >= 1).all()
+
+
+def test_a_product_of_a_range_and_a_constant():
+    def product():
+        return jnp.full((20, 30), 3) @ lax.broadcasted_iota(np.int32, (30, 20), 0)
+
+    np.testing.assert_array_equal(on_plait(product), np.full((20, 20), 3 * 435))
+
+
+def test_indices_reach_past_two_to_the_31():
+    def count_in_far_corner(x, y):
+        return ((x[:, None] + y) == 2).sum()
+
+    marks = np.zeros(50_000, np.int32)
+    marks[-3:] = 1
+    assert on_plait(count_in_far_corner, marks, marks) == 9
+
+
+def test_a_donated_update_needs_no_other_memory():
+    step = jax.jit(lambda w, m, g: (w - m, 0.9 * m + g), donate_argnums=(0, 1))
+    report = plait.explain(step, *normal(3, 10_007))
+    assert (report.copies, report.temporary_bytes) == (0, 0), report
+    assert report.aliased_bytes == 2 * 4 * 10_007, report
+
+
+def test_a_loop_that_reads_and_fills_a_table_does_not_copy_it():
+    def running_totals(rows):
+        def add_previous(i, table):
+            return lax.dynamic_update_index_in_dim(table, table[i] + table[i - 1], i, 0)
+
+        return lax.fori_loop(1, len(rows), add_previous, rows * 2)
+
+    rows = normal(500, 40)
+    check(running_totals, lambda rows: np.cumsum(2 * rows, 0), rows)
+    assert plait.explain(running_totals, rows).temporary_bytes < rows.nbytes / 10
+
+
+def test_equal_layers_share_their_kernels():
+    def network(layers, x, w):
+        for _ in range(layers):
+            x = jax.nn.softmax(x @ w) + x
+        return x
+
+    few, many = (
+        plait.explain(functools.partial(network, layers), normal(40, 64), normal(64, 64))
+        for layers in (3, 30)
+    )
+    assert many.kernels == 10 * few.kernels
+    assert many.distinct_kernels == few.distinct_kernels
