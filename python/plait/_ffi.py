@@ -4,16 +4,27 @@ The structures mirror src/ffi/ffi.h and, as far as a callback reads them, src/ff
 """
 
 import ctypes
+import math
 import traceback
 import uuid
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from ctypes import CFUNCTYPE, POINTER, Structure, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    c_bool,
+    c_char_p,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_void_p,
+)
 from typing import Any
 
 import numpy as np
 
-_HEAD = [("size", c_size_t), ("extensions", c_void_p)]
+_HEAD = (("size", c_size_t), ("extensions", c_void_p))
 _UNKNOWN_ERROR = 2
 
 
@@ -114,6 +125,7 @@ class Callback:
         _callbacks[self.target] = self
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:
+        """jaxlib holds only what can be called."""
         return self._function(*arguments)
 
 
@@ -124,9 +136,9 @@ def _views(buffers: _Buffers, types: Sequence[ArrayType]) -> list[Any]:
             views.append(None)
             continue
         shape, dtype = array_type
-        size = int(np.prod(shape)) * dtype.itemsize
+        size = math.prod(shape) * dtype.itemsize
         memory = (ctypes.c_char * size).from_address(buffers.items[at].contents.data)
-        views.append(np.ndarray(shape, dtype, memory))
+        views.append(np.ndarray(shape, dtype, memoryview(memory)))
     return views
 
 

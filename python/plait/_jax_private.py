@@ -1,15 +1,27 @@
 """Every use of JAX's private API, so that a new JAX version means reading one file."""
 
 import functools
+import inspect
 import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from jax._src import compilation_cache, config, source_info_util, stages, xla_bridge
+import jax.interpreters.mlir
+from jax._src import (
+    callback,
+    compilation_cache,
+    config,
+    dtypes,
+    source_info_util,
+    stages,
+    xla_bridge,
+)
 from jax._src.interpreters import mlir
-from jax._src.lax import linalg
+from jax._src.lax import ann, lax, linalg
 from jax._src.lax.control_flow import conditionals
 from jaxlib import xla_client
+from jaxlib.mlir import ir
 
 from plait import _ffi, _notices
 
@@ -20,6 +32,8 @@ _LIBRARY = Path(__file__).with_name("libplait_pjrt.so")
 def initialize() -> None:
     """Make the platform known to JAX, which calls this through the entry point. Loads nothing."""
     xla_bridge.register_backend_factory(PLATFORM, _client_if_selected, fail_quietly=True)
+    if _is_selected():
+        _registry()  # before the CPU back end starts, and takes the registrations that wait for it
 
 
 def default_device() -> Any:
@@ -32,9 +46,13 @@ def is_ours(loaded_executable: Any) -> bool:
     return loaded_executable.client.platform == PLATFORM
 
 
+def _is_selected() -> bool:
+    return PLATFORM in (config.jax_platforms.value or "").split(",")
+
+
 def _client_if_selected() -> Any:
     # With no platforms named, JAX starts every back end that it knows of.
-    if PLATFORM not in (config.jax_platforms.value or "").split(","):
+    if not _is_selected():
         raise RuntimeError(f"it starts only when named, as in JAX_PLATFORMS={PLATFORM},cpu")
     return _new_client()
 
@@ -55,8 +73,8 @@ def _load() -> None:
     # Operations are credited to the innermost line of user code, which this package is not.
     source_info_util.register_exclusion(f"{_LIBRARY.parent}/")
     _describe_executables_without_hlo()
-    _borrow_cpu_rules()
-    _take_cpu_branches()
+    _add_lowering_rules()
+    _support_python_callbacks()
     _allow_persistent_cache()
 
 
@@ -99,42 +117,96 @@ _XLA_INTERNAL_TARGETS = {
 
 @functools.cache
 def _registry() -> _ffi.Registry:
-    return _ffi.Registry(_find_handler)
+    """Has what is registered for Plait, and for the CPU, which is the same machine."""
+    handlers: dict[tuple[str, str], tuple[Any, int]] = {}
+    registry = _ffi.Registry(functools.partial(_find_handler, handlers))
+
+    def add_handler(
+        name: str, fn: Any, platform: str, api_version: int = 0, traits: Any = 0
+    ) -> None:
+        handlers[platform, name] = fn, api_version
+
+    def add_own_type(_name: str, registration: Any) -> None:
+        registry.number_type(registration)
+        registry.add_type(registration)
+
+    xla_client.register_custom_call_handler(PLATFORM, add_handler)
+    xla_client.register_custom_type_handler(PLATFORM, add_own_type)
+
+    # XLA does not give back a handler's instantiate stage or a type, so watch them go by.
+    for name, handler, version, traits in xla_client._custom_callback.get(_HOST, ()):
+        add_handler(name, handler, _HOST, version, traits)
+    for _, registration in xla_client._custom_type_id.get(_HOST, ()):
+        registry.add_type(registration)
+    _watch_cpu("register_custom_call_target", functools.partial(add_handler, platform=_HOST))
+    _watch_cpu("register_custom_type", lambda type_name, type_id: registry.add_type(type_id))
+    return registry
 
 
-def _find_handler(name: str) -> Any:
-    """What is registered for Plait, or failing that for the CPU, which is the same machine."""
-    if name.startswith("lapack_"):
-        linalg.initialize_lapack()  # a deserialized program was not lowered in this process
-    # Registrations wait in a queue until their platform takes them, which Plait never does.
-    for platform in (PLATFORM, _HOST):
-        for queued, handler, version, _ in reversed(xla_client._custom_callback.get(platform, ())):
-            if queued == name:
-                if version != 1:
-                    raise NotImplementedError("its handler is registered for the legacy, untyped API")
-                return handler
+def _watch_cpu(function_name: str, listener: Callable[..., None]) -> None:
+    """Pass on the arguments, but for the platform, of each registration for the CPU."""
+    register = getattr(xla_client, function_name)
+
+    @functools.wraps(register)
+    def watched(*args: Any, **kwargs: Any) -> None:
+        register(*args, **kwargs)
+        call = inspect.signature(register).bind(*args, **kwargs)
+        call.apply_defaults()
+        if call.arguments.pop("platform") in ("cpu", _HOST):
+            listener(**call.arguments)
+
+    setattr(xla_client, function_name, watched)
+
+
+def _find_handler(handlers: dict[tuple[str, str], tuple[Any, int]], name: str) -> Any:
     if name in _XLA_INTERNAL_TARGETS:
         raise NotImplementedError("its handler is a part of XLA's runtime")
-    handler = xla_client.custom_call_targets("cpu").get(name)
-    if handler is not None and not isinstance(handler, dict):
+    if name.startswith("lapack_"):
+        linalg.initialize_lapack()  # a deserialized program was not lowered in this process
+    if found := handlers.get((PLATFORM, name)) or handlers.get((_HOST, name)):
+        handler, version = found
+    else:  # native code may have gone to XLA directly
+        handler = xla_client.custom_call_targets("cpu").get(name)
+        version = int(isinstance(handler, dict))
+    if handler is not None and version != 1:
         raise NotImplementedError("its handler is registered for the legacy, untyped API")
     return handler
 
 
 # Lowering rules
 
-# The CPU's rules that call LAPACK.
-_CPU_RULES = """
-    cholesky eig eigh geqp3 geqrf hessenberg householder_product lu ormqr schur svd
-    triangular_solve tridiagonal tridiagonal_solve
-""".split()  # noqa: SIM905
+# Where there is a rule for all platforms, the CPU's is better only if it calls LAPACK. Its others
+# work around XLA, or undo what suits a fusing compiler, as a loop over threefry's rounds does.
+_PREFER_CPU_RULE = {
+    linalg.cholesky_p,
+    linalg.geqrf_p,
+    linalg.householder_product_p,
+    linalg.lu_p,
+    linalg.ormqr_p,
+    linalg.svd_p,
+    linalg.triangular_solve_p,
+    linalg.tridiagonal_solve_p,
+}
 
 
-def _borrow_cpu_rules() -> None:
-    rules = mlir._platform_specific_lowerings
-    for primitive, rule in rules["cpu"].items():
-        if primitive.name in _CPU_RULES:
-            rules[PLATFORM][primitive] = rule
+class _Rules(dict[Any, Any]):
+    """Plait's own rules, and behind them the CPU's, whenever a library comes to register those."""
+
+    def __contains__(self, primitive: Any) -> bool:
+        return super().__contains__(primitive) or (
+            primitive in mlir._platform_specific_lowerings["cpu"]
+            and (primitive in _PREFER_CPU_RULE or primitive not in mlir._lowerings)
+        )
+
+    def __missing__(self, primitive: Any) -> Any:
+        return mlir._platform_specific_lowerings["cpu"][primitive]
+
+
+def _add_lowering_rules() -> None:
+    tables = mlir._platform_specific_lowerings
+    tables[PLATFORM] = _Rules(tables[PLATFORM])
+    mlir.register_lowering(ann.approx_top_k_p, _lower_approx_top_k, PLATFORM)
+    _take_cpu_branches()
 
 
 def _take_cpu_branches() -> None:
@@ -157,3 +229,53 @@ def _lower_beside_cpu(rule: Any, parameter: str, /, *args: Any, **params: Any) -
             (*names, PLATFORM) if "cpu" in (names or ()) else names for names in branches
         )
     return rule(*args, **params)
+
+
+def _lower_approx_top_k(
+    context: Any, operand: Any, *, reduction_dimension: int, is_max_k: bool, **_: Any
+) -> Any:
+    """The exact answer, which meets any recall target."""
+    count = context.avals_out[0].shape[reduction_dimension]
+
+    def top_k(values: Any) -> Any:
+        best, places = lax.top_k(values if is_max_k else -values, count, axis=reduction_dimension)
+        return best if is_max_k else -best, places
+
+    return mlir.lower_fun(top_k)(context, operand)
+
+
+def _support_python_callbacks() -> None:
+    """JAX refuses a platform that it does not know, so retarget the call that it emits for CPUs."""
+    emit = callback.emit_python_callback
+
+    @functools.wraps(emit)
+    def emit_python_callback(ctx: Any, *args: Any, **kwargs: Any) -> Any:
+        module = ctx.module_context
+        if tuple(module.platforms) != (PLATFORM,):
+            return emit(ctx, *args, **kwargs)
+        backend = types.SimpleNamespace(platform="cpu")  # is asked nothing else
+        as_cpu = module.replace(platforms=("cpu",), backend=backend, host_callbacks=[])
+        results, token, function = emit(ctx.replace(module_context=as_cpu), *args, **kwargs)
+        call = ir.InsertionPoint.current.block.operations[-1]
+        ours = _ffi.Callback(
+            config.enable_x64(config.enable_x64.value)(function),  # it runs on another thread
+            [_array_type(value.type) for value in call.operands],
+            [_array_type(value.type) for value in call.results],
+        )
+        call.attributes["call_target_name"] = ir.StringAttr.get(ours.target)
+        module.add_host_callback(ours)  # jaxlib keeps it until the executable's last run ends
+        return results, token, ours
+
+    callback.emit_python_callback = emit_python_callback
+    jax.interpreters.mlir.emit_python_callback = emit_python_callback
+
+
+def _array_type(value_type: Any) -> _ffi.ArrayType:
+    if not isinstance(value_type, ir.RankedTensorType):
+        return None
+    dtype = next(
+        dtype
+        for dtype, make in mlir._dtype_to_ir_type.items()
+        if dtype != dtypes.float0 and make() == value_type.element_type
+    )
+    return tuple(value_type.shape), dtype

@@ -185,8 +185,12 @@ static Status bind_arguments(Job *job, Buffer *const *buffers, RunOptions option
         Buffer *buffer = buffers[at];
         job_hold(job, pool_block_retain(buffer->storage));
         job_await(job, buffer->ready);
+        /* The buffer has one reference and this job another; any more belong to earlier jobs. */
+        bool is_busy = arguments[at].is_donated && buffer->storage->references > 2;
         bool needs_copy =
-            arguments[at].is_donated && (buffer->pins || buffer->uses > 1 || is_kept(options, at));
+            arguments[at].is_donated && (buffer->pins || buffer->uses > 1 || is_kept(options, at) ||
+                                         (is_busy && is_in_callback(job->executor->client)));
+        job->keeps_order |= is_busy && !needs_copy;
         run->arguments[at] = buffer->storage;
         run->originals[at] = needs_copy ? buffer->storage : NULL;
         if (needs_copy)
@@ -236,6 +240,9 @@ static Status create_job(Executable *executable, Placement *placement, Error *er
                    2 * arguments + results + 1, &placement->job, error));
     placement->job->nanoseconds =
         atomic_load_explicit(&placement->nanoseconds, memory_order_relaxed);
+    /* Callbacks happen in the order of their runs, except for the runs that they start. */
+    placement->job->calls_back = executable->call_sites.has_callback;
+    placement->job->keeps_order = placement->job->calls_back && !is_in_callback(executable->client);
     Run *run = placement->job->details;
     run->executable = executable;
     run->placement = placement;

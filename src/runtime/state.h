@@ -69,6 +69,7 @@ struct Client {
     pthread_mutex_t lock;
     pthread_cond_t progress; /* some job has ended */
     int sleepers;            /* on `progress` */
+    Job *open_jobs;          /* those of all streams that are running and call back */
     int64_t runs;            /* ever submitted */
     Records records;
     /* Always ready, and never freed: one has succeeded, and one tells of a deleted buffer. */

@@ -56,14 +56,29 @@ void job_discard(Job *job)
     free_job(job);
 }
 
-/* The job at the head, if it can start. */
+static bool has_inputs(const Job *job)
+{
+    for (int at = 0; at < job->awaited_count; at++)
+        if (!event_is_ready(job->awaited[at]))
+            return false;
+    return true;
+}
+
 static Job *startable(const Stream *stream)
 {
     Job *job = stream->is_running ? NULL : stream->head;
-    for (int at = 0; job && at < job->awaited_count; at++)
-        if (!event_is_ready(job->awaited[at]))
-            return NULL;
+    for (; job; job = stream->open_count ? job->next : NULL)
+        if (!job->has_started && (job == stream->head || !job->keeps_order) && has_inputs(job))
+            break;
     return job;
+}
+
+bool is_in_callback(const Client *client)
+{
+    for (const Job *job = client->open_jobs; job; job = job->next_open)
+        if (pthread_equal(job->thread, pthread_self()))
+            return true;
+    return false;
 }
 
 static Status perform(Job *job, Error *error)
@@ -79,29 +94,81 @@ static Status perform(Job *job, Error *error)
 
 static void wake_if_needed(Stream *stream)
 {
-    if (stream->head || stream->is_stopping)
+    if (stream->is_stopping)
+        pthread_cond_broadcast(&stream->has_work);
+    else if (stream->head)
         pthread_cond_signal(&stream->has_work);
 }
 
-bool stream_advance(Executor *executor)
+static void *serve(void *context);
+
+static Status add_thread(Executor *executor, Error *error)
 {
-    Client *client = executor->client;
     Stream *stream = &executor->stream;
-    Job *job = startable(stream);
-    if (!job)
-        return false;
-    stream->is_running = true;
-    client_unlock(client);
+    if (stream->thread_count == MOST_STREAM_THREADS)
+        return fail(error, ERR_UNSUPPORTED, "callbacks nest over %d deep", MOST_STREAM_THREADS - 1);
+    TRY(host_start_thread(&stream->threads[stream->thread_count], "plait-stream", serve, executor,
+                          error));
+    stream->thread_count++;
+    return OK;
+}
+
+/* Ending is due after a failure too. */
+static Status begin_job(Job *job, Error *error)
+{
+    Client *client = job->executor->client;
+    Stream *stream = &job->executor->stream;
+    job->has_started = true;
+    if (!job->calls_back) {
+        stream->is_running = true;
+        return OK;
+    }
+    job->thread = pthread_self();
+    job->next_open = client->open_jobs;
+    client->open_jobs = job;
+    stream->open_count++;
+    if (job->next)
+        wake_if_needed(stream);
+    bool has_spare = stream->thread_count > stream->open_count || client_is_forked(client);
+    return has_spare ? OK : add_thread(job->executor, error);
+}
+
+static void end_job(Job *job)
+{
+    Stream *stream = &job->executor->stream;
+    if (job->calls_back) {
+        Job **link = &job->executor->client->open_jobs;
+        while (*link != job)
+            link = &(*link)->next_open;
+        *link = job->next_open;
+        stream->open_count--;
+    } else {
+        stream->is_running = false;
+    }
+    Job *before = NULL;
+    for (Job *other = stream->head; other != job; other = other->next)
+        before = other;
+    *(before ? &before->next : &stream->head) = job->next;
+    if (stream->tail == job)
+        stream->tail = before;
+    stream->length--;
+    stream->fresh_bytes -= job->fresh_bytes;
+}
+
+static void run_job(Job *job)
+{
+    Client *client = job->executor->client;
+    Stream *stream = &job->executor->stream;
     Error error;
-    Status status = perform(job, &error);
+    Status status = begin_job(job, &error);
+    client_unlock(client);
+    if (status == OK)
+        status = perform(job, &error);
     if (job->kind->retire)
         job->kind->retire(job);
     client_lock(client);
 
-    stream->is_running = false;
-    stream->head = job->next;
-    stream->length--;
-    stream->fresh_bytes -= job->fresh_bytes;
+    end_job(job);
     Event *done = job->done;
     free_job(job);
     /* Those woken need the lock, and so will find the event ready. */
@@ -111,6 +178,15 @@ bool stream_advance(Executor *executor)
     if (client->sleepers)
         pthread_cond_broadcast(&client->progress);
     event_finish(done, status == OK ? NULL : &error);
+}
+
+/* A callback must not meet the locks or the thread-local state of some caller who only waits. */
+bool stream_advance(Executor *executor)
+{
+    Job *job = startable(&executor->stream);
+    if (!job || (job->calls_back && !client_is_forked(executor->client)))
+        return false;
+    run_job(job);
     return true;
 }
 
@@ -124,7 +200,8 @@ bool stream_add(Job *job)
     if (startable(stream) != job)
         return false;
     const Client *client = job->executor->client;
-    if (job->nanoseconds <= client->short_nanoseconds || client_is_forked(client))
+    if ((job->nanoseconds <= client->short_nanoseconds && !job->calls_back) ||
+        client_is_forked(client))
         return true;
     pthread_cond_signal(&stream->has_work);
     return false;
@@ -143,6 +220,8 @@ void stream_help(Executor *executor)
 void stream_make_room(Executor *executor)
 {
     const Stream *stream = &executor->stream;
+    if (is_in_callback(executor->client))
+        return;
     while (stream->length >= MOST_QUEUED_JOBS ||
            (stream->length > 1 && stream->fresh_bytes > MOST_QUEUED_BYTES))
         stream_help(executor);
@@ -153,9 +232,13 @@ static void *serve(void *context)
     Executor *executor = context;
     Stream *stream = &executor->stream;
     client_lock(executor->client);
-    while (stream->head || !stream->is_stopping)
-        if (!stream_advance(executor))
+    while (stream->head || !stream->is_stopping) {
+        Job *job = startable(stream);
+        if (job)
+            run_job(job);
+        else
             pthread_cond_wait(&stream->has_work, &executor->client->lock);
+    }
     client_unlock(executor->client);
     return NULL;
 }
@@ -164,9 +247,8 @@ Status stream_start(Executor *executor, Error *error)
 {
     Stream *stream = &executor->stream;
     pthread_cond_init(&stream->has_work, NULL);
-    Status status = host_start_thread(&stream->thread, "plait-stream", serve, executor, error);
-    stream->has_thread = status == OK;
-    if (!stream->has_thread)
+    Status status = add_thread(executor, error);
+    if (status != OK)
         pthread_cond_destroy(&stream->has_work);
     return status;
 }
@@ -174,15 +256,17 @@ Status stream_start(Executor *executor, Error *error)
 void stream_stop(Executor *executor)
 {
     Stream *stream = &executor->stream;
-    if (!stream->has_thread)
-        return;
     client_lock(executor->client);
-    stream->is_stopping = true;
-    pthread_cond_signal(&stream->has_work);
-    client_unlock(executor->client);
-    pthread_join(stream->thread, NULL);
-    client_lock(executor->client);
+    bool has_started = stream->thread_count > 0;
+    stream->is_stopping = has_started;
+    wake_if_needed(stream);
+    for (int at = 0; at < stream->thread_count; at++) {
+        client_unlock(executor->client);
+        pthread_join(stream->threads[at], NULL);
+        client_lock(executor->client);
+    }
     stream->is_stopping = false; /* so that no other stream signals it again */
     client_unlock(executor->client);
-    pthread_cond_destroy(&stream->has_work);
+    if (has_started)
+        pthread_cond_destroy(&stream->has_work);
 }

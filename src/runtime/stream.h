@@ -1,8 +1,14 @@
 /* A device's queue of jobs, which run one at a time and in order.
  *
  * The stream has a thread, but any thread may run the job at its head: the one that submits short
- * work, or one that would otherwise wait for it. Everything here needs the client's lock, which
- * the functions that run or wait give up meanwhile. */
+ * work, or one that would otherwise wait for it.
+ *
+ * A job that calls back into the host program is the exception, since that code may queue work and
+ * wait for it. Such a job runs on one of the stream's own threads, with another standing by, and
+ * while it is open the jobs behind it may overtake it.
+ *
+ * Everything here needs the client's lock, which the functions that run or wait give up meanwhile.
+ */
 #ifndef PLAIT_RUNTIME_STREAM_H
 #define PLAIT_RUNTIME_STREAM_H
 
@@ -33,15 +39,23 @@ struct Job {
     Event **awaited;
     int held_count, awaited_count;
     size_t size;
-    Job *next;
+    bool calls_back;
+    bool keeps_order; /* it overtakes nothing */
+    bool has_started;
+    pthread_t thread; /* of an open job */
+    Job *next, *next_open;
 };
 
+enum { MOST_STREAM_THREADS = 32 };
+
 typedef struct Stream {
-    Job *head, *tail; /* the head stays while it runs */
+    Job *head, *tail; /* a job stays while it runs */
     int length;
     int64_t fresh_bytes;
-    bool is_running, is_stopping, has_thread;
-    pthread_t thread;
+    bool is_running; /* a job that does not call back */
+    bool is_stopping;
+    int open_count, thread_count;
+    pthread_t threads[MOST_STREAM_THREADS];
     pthread_cond_t has_work;
 } Stream;
 
@@ -60,6 +74,9 @@ void job_await(Job *job, Event *event);
 /* For a job that will not be queued after all. */
 void job_discard(Job *job);
 
+/* Whether this thread is running an open job, for whose end it therefore cannot wait. */
+bool is_in_callback(const Client *client);
+
 /* Waits until the queue is short enough to add to, so that a caller who never waits for results
  * cannot fill memory with them. */
 void stream_make_room(Executor *executor);
@@ -68,7 +85,7 @@ void stream_make_room(Executor *executor);
  * otherwise the stream's thread will see to it. */
 bool stream_add(Job *job);
 
-/* Runs the job at the head; false if there is none that can start. */
+/* Runs the next job; false if there is none that can start on a thread from outside. */
 bool stream_advance(Executor *executor);
 
 /* Runs a job, or failing that sleeps until some job of the client has ended. */

@@ -1,5 +1,6 @@
 /* Common subexpressions: each scope has a table of its nodes, found by structure. */
 #include "base/hash.h"
+#include "ir/foreign.h"
 #include "simplify/rewriter.h"
 
 bool is_local_node(const Node *node)
@@ -123,7 +124,8 @@ static bool is_sought(const void *entry, const void *key)
 const Node *merge_node(Rewriter *r, Node *node)
 {
     put_in_order(node);
-    if (node->op == OP_OPTIMIZATION_BARRIER || node_has_effect(node))
+    if (node->op == OP_OPTIMIZATION_BARRIER ||
+        (is_foreign_call(node) ? node_acts(node) : node_has_effect(node)))
         return NULL;
     uint64_t hash = hash_node(r, 0, node);
     /* Taking a view from an outer region would have it stored there. */

@@ -29,6 +29,9 @@ bool hoist_invariants(Module *module, Region *body);
 /* Whether running `node`, regions included, may be observed other than through its results. */
 bool node_has_effect(const Node *node);
 
+/* Whether `node` itself must run even if nothing uses its results. */
+bool node_acts(const Node *node);
+
 /* Adds the uses in `region` and in the regions inside it to `uses`, which is indexed by id. */
 void count_uses(const Region *region, int *uses);
 

@@ -15,7 +15,7 @@ typedef struct Pruner {
 } Pruner;
 
 /* A custom call with no result can only be there for what it does. */
-static bool acts(const Node *node)
+bool node_acts(const Node *node)
 {
     if (node->op == OP_CUSTOM_CALL)
         return node_int(node, KEY_HAS_SIDE_EFFECT) || !node->results.count;
@@ -80,7 +80,7 @@ static bool find_roots(Pruner *p, const Region *region)
 {
     bool any = false;
     FOR_EACH (node, region->nodes) {
-        bool must_run = acts(node);
+        bool must_run = node_acts(node);
         FOR_EACH (inner, node->regions) {
             must_run |= find_roots(p, inner);
             if (node->op == OP_WHILE)
@@ -143,7 +143,7 @@ static bool sweep(const Pruner *p, Region *region)
     bool any = false;
     int kept = 0;
     FOR_EACH (node, region->nodes) {
-        bool must_run = acts(node);
+        bool must_run = node_acts(node);
         FOR_EACH (inner, node->regions)
             must_run |= sweep(p, inner);
         any |= must_run;

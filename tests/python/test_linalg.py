@@ -84,7 +84,8 @@ def inverse_iteration():
 
 
 @pytest.mark.parametrize(
-    "environment", [{"PLAIT_ENGINE": "reference"}, {"PLAIT_ENGINE": "auto", "JAX_PLATFORMS": "plait"}]
+    "environment",
+    [{"PLAIT_ENGINE": "reference"}, {"PLAIT_ENGINE": "auto", "JAX_PLATFORMS": "plait"}],
 )
 def test_in_a_loop(environment):
     want = np.linalg.matrix_power(np.linalg.inv(SQUARE.astype(np.float64)), 3) @ TALL
