@@ -65,14 +65,6 @@ int64_t array_index(Array array, int64_t position)
     return value < 0 && array.type.element == ELEMENT_U64 ? far : clamp_i64(value, -far, far);
 }
 
-int64_t type_span(Type type, int first, int last)
-{
-    int64_t span = 1;
-    for (int d = first; d < last; d++)
-        span *= type.dims[d];
-    return span;
-}
-
 View view_dense(Type type)
 {
     View view = {0};

@@ -41,9 +41,6 @@ int64_t array_index(Array array, int64_t position);
 /* The type that array_transpose would give. */
 Type type_transposed(Heap *heap, Type type, const int64_t *order);
 
-/* The product of the extents from axis `first` up to but not including `last`. */
-int64_t type_span(Type type, int first, int last);
-
 /* Where the elements of a box lie in an array, counted in elements. */
 typedef struct View {
     int64_t offset, strides[MAX_RANK];

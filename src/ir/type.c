@@ -59,6 +59,14 @@ int64_t type_count(Type type)
     return count;
 }
 
+int64_t type_span(Type type, int first, int last)
+{
+    int64_t span = 1;
+    for (int d = first; d < last; d++)
+        span *= type.dims[d];
+    return span;
+}
+
 int64_t type_bytes(Type type)
 {
     return type_count(type) * element_bytes(type.element);

@@ -60,6 +60,9 @@ Type type_tensor(Arena *arena, Element element, int rank, const int64_t *dims);
 Type type_scalar(Element element);
 Type type_with_element(Type type, Element element);
 
+/* The product of the extents from axis `first` up to but not including `last`. */
+int64_t type_span(Type type, int first, int last);
+
 int64_t type_count(Type type);
 int64_t type_bytes(Type type);
 bool type_same_shape(Type a, Type b);
