@@ -113,16 +113,26 @@ Role node_role(const Node *node)
     }
 }
 
+/* The axis of a broadcast's or reshape's operand that becomes `axis` of its result, or -1. */
+static int source_axis(const Node *node, int axis)
+{
+    Type from = node_operand(node, 0)->type, to = node_result(node, 0)->type;
+    for (int d = 0; d < from.rank; d++) {
+        bool is_placed = node->op == OP_RESHAPE
+                             ? type_span(from, d + 1, from.rank) == type_span(to, axis + 1, to.rank)
+                             : node_int_at(node, KEY_BROADCAST_DIMENSIONS, d, -1) == axis;
+        if (is_placed && from.dims[d] == to.dims[axis])
+            return d;
+    }
+    return -1;
+}
+
 static bool counts_along(const Value *value, int axis)
 {
     const Node *node = value->node;
-    if (node && node->op == OP_BROADCAST_IN_DIM) {
-        const Value *source = node_operand(node, 0);
-        int inner = ints_find(node_ints(node, KEY_BROADCAST_DIMENSIONS), axis);
-        if (inner < 0 || source->type.dims[inner] != value->type.dims[axis])
-            return false;
-        node = source->node;
-        axis = inner;
+    while (node && axis >= 0 && (node->op == OP_BROADCAST_IN_DIM || node->op == OP_RESHAPE)) {
+        axis = source_axis(node, axis);
+        node = node_operand(node, 0)->node;
     }
     return node && node->op == OP_IOTA && node_int(node, KEY_IOTA_DIMENSION) == axis &&
            element_is(value->type.element, CLASS_INTEGER) &&

@@ -50,12 +50,10 @@ SortLaunches sort_launches(Arena *arena, const Unit *unit, const Target *target)
                 .order = order_of(arena, node),
                 .rows = type_count(type) / type.dims[axis],
                 .length = type.dims[axis],
-                .stride = 1,
+                .stride = type_span(type, axis + 1, type.rank),
                 .kept = node_result(node, 0)->type.dims[axis],
                 .capacity = type.dims[axis]};
     s.lanes = target->vector_bytes / element_bytes(s.order.lane);
-    for (int d = axis + 1; d < type.rank; d++)
-        s.stride *= type.dims[d];
     add_tensors(&s, unit);
     if (selection_pays(&s)) {
         select_first(&s);
