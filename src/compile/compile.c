@@ -5,6 +5,7 @@
 #include "ir/foreign.h"
 #include "ir/verify.h"
 #include "plan/plan.h"
+#include "plan/resident.h"
 #include "simplify/simplify.h"
 
 typedef struct Compilation {
@@ -79,6 +80,12 @@ static Status pass_plan(Compilation *c)
     return check_evaluable(c->module, c->entry, c->error);
 }
 
+static Status pass_resident(Compilation *c)
+{
+    make_loops_resident(c->scratch, c->program);
+    return OK;
+}
+
 typedef enum Product { PRODUCT_GRAPH, PRODUCT_PARTITION, PRODUCT_KERNELS, PRODUCT_STEPS } Product;
 
 static const struct {
@@ -86,10 +93,13 @@ static const struct {
     Status (*run)(Compilation *c);
     Product product;
 } passes[] = {
-    {"read", pass_read, PRODUCT_GRAPH},           {"simplify", pass_simplify, PRODUCT_GRAPH},
-    {"contract", pass_contract, PRODUCT_GRAPH},   {"fuse", pass_fuse, PRODUCT_PARTITION},
+    {"read", pass_read, PRODUCT_GRAPH},           /* the reference engine stops here */
+    {"simplify", pass_simplify, PRODUCT_GRAPH},   /* tiny programs stop here */
+    {"contract", pass_contract, PRODUCT_GRAPH},   /* multiply-adds, before anything is recomputed */
+    {"fuse", pass_fuse, PRODUCT_PARTITION},       /* the graph into units */
     {"generate", pass_generate, PRODUCT_KERNELS}, /* schedule, lower and emit, kernel by kernel */
-    {"plan", pass_plan, PRODUCT_STEPS},
+    {"plan", pass_plan, PRODUCT_STEPS},           /* the host program and its memory */
+    {"resident", pass_resident, PRODUCT_STEPS},   /* small loops into single kernels */
 };
 
 static void describe(const Compilation *c, Product product, Text *text)

@@ -18,6 +18,11 @@ typedef struct KernelSource {
 /* The result lives in `arena` and keeps no pointer into `kernel`. */
 KernelSource emit_c_kernel(Arena *arena, const Kernel *kernel, const Target *target);
 
+/* A kernel whose statements are `body`, which may call each of `callees` as inline_<symbol>. The
+ * callees must live as long as `arena`. */
+KernelSource emit_c_caller(Arena *arena, const char *body, const KernelSource *const *callees,
+                           int count, const Target *target);
+
 /* A whole C file that includes nothing and exports each kernel under its symbol. */
 void emit_c_unit(Text *text, const KernelSource *const *kernels, int count, const Target *target);
 

@@ -75,7 +75,7 @@ def test_a_combiner_that_does_not_commute_runs_in_order():
 def test_a_recomputed_value_has_the_same_bits():
     def matches(x, y, z):
         value = x * y + z
-        return (value.T == value.max(1)).sum(0)
+        return (value.max(1) == value.T).sum(0)
 
     assert (on_plait(matches, *normal(3, 67, 1003)) >= 1).all()
 
@@ -113,6 +113,20 @@ def test_a_loop_that_reads_and_fills_a_table_does_not_copy_it():
     rows = normal(500, 40)
     check(running_totals, lambda rows: np.cumsum(2 * rows, 0), rows)
     assert plait.explain(running_totals, rows).temporary_bytes < rows.nbytes / 10
+
+
+@pytest.mark.parametrize("trips", [0, 1, 5_000_001])
+def test_a_small_loop_is_one_kernel_however_long_it_runs(trips):
+    def leapfrog(n, a, b):
+        def step(i, pair):
+            return lax.cond(i % 2 == 0, lambda: (pair[1], pair[0]), lambda: (pair[0] + 1, pair[1]))
+
+        return lax.fori_loop(0, n, step, (a, b))
+
+    want = {0: (10, 20), 1: (20, 10), 5_000_001: (1_250_020, 1_250_010)}[trips]
+    args = np.int32(trips), np.int32(10), np.int32(20)
+    assert on_plait(leapfrog, *args) == want
+    assert ": resident loop, " in str(plait.explain(leapfrog, *args))
 
 
 def test_equal_layers_share_their_kernels():

@@ -91,11 +91,13 @@ static bool has_wide_vectors(Block block)
 }
 
 /* Everything after the function's name. */
+#define SIGNATURE "(void *const *arguments, void *scratch, i64 task)\n"
+
 static const char *print_function(Arena *arena, const Kernel *kernel)
 {
     CPrinter p = {.base = printer_start(arena, kernel, &c_dialect),
                   .mask_width = has_wide_vectors(kernel->body) ? 64 : 32};
-    text_add(&p.base.text, "(void *const *arguments, void *scratch, i64 task)\n{\n");
+    text_add(&p.base.text, SIGNATURE "{\n");
     FOR_EACH (buffer, kernel->buffers)
         c_declare_buffer(&p, buffer);
     printer_block(&p.base, kernel->body);
@@ -119,23 +121,48 @@ static const char prelude[] =
     "#define WIDEN(type, a, ...) (type){__VA_ARGS__}\n"
     "#endif\n\n";
 
+/* Names a function, which lacks only its name, after all that decides its behaviour. */
+static void seal(KernelSource *source, Arena *arena, Arena *scratch, const char *function,
+                 const Target *target)
+{
+    Text whole = {.arena = scratch};
+    for (const char *const *flag = emit_c_flags(target); *flag; flag++)
+        text_printf(&whole, "%s ", *flag);
+    text_printf(&whole, "%d %d\n%s", (int)target->isa, target->has_fma, prelude);
+    FOR_EACH (helper, source->helpers)
+        text_add(&whole, helper);
+    text_add(&whole, function);
+    source->digest = digest_bytes(whole.chars, whole.length);
+    source->symbol = arena_printf(arena, "kernel_%s", source->digest.hex);
+    source->code = arena_printf(arena, "KERNEL %s%s", source->symbol, function);
+}
+
 KernelSource emit_c_kernel(Arena *arena, const Kernel *kernel, const Target *target)
 {
     Arena *scratch = arena_child(arena);
     const char *function = print_function(scratch, kernel);
     KernelSource source = {0};
     helpers_collect(&source, arena, function, target);
+    seal(&source, arena, scratch, function, target);
+    arena_destroy(scratch);
+    return source;
+}
 
-    Text whole = {.arena = scratch};
-    for (const char *const *flag = emit_c_flags(target); *flag; flag++)
-        text_printf(&whole, "%s ", *flag);
-    text_printf(&whole, "%d %d\n%s", (int)target->isa, target->has_fma, prelude);
-    FOR_EACH (helper, source.helpers)
-        text_add(&whole, helper);
-    text_add(&whole, function);
-    source.digest = digest_bytes(whole.chars, whole.length);
-    source.symbol = arena_printf(arena, "kernel_%s", source.digest.hex);
-    source.code = arena_printf(arena, "KERNEL %s%s", source.symbol, function);
+KernelSource emit_c_caller(Arena *arena, const char *body, const KernelSource *const *callees,
+                           int count, const Target *target)
+{
+    Arena *scratch = arena_child(arena);
+    const char *function = arena_printf(scratch, SIGNATURE "{\n%s}\n", body);
+    KernelSource source = {0};
+    helpers_collect(&source, arena, function, target);
+    for (int k = 0; k < count; k++) {
+        FOR_EACH (helper, callees[k]->helpers)
+            vec_push(arena, &source.helpers, helper);
+        vec_push(arena, &source.helpers,
+                 arena_printf(arena, "INLINE void inline_%s",
+                              strstr(callees[k]->code, callees[k]->symbol)));
+    }
+    seal(&source, arena, scratch, function, target);
     arena_destroy(scratch);
     return source;
 }
