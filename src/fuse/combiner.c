@@ -169,6 +169,7 @@ static bool commute_arg_extremum(ExprPool *pool, const Node *node, Direction bet
 Combiner combiner_of_reduce(ExprPool *pool, const Node *node)
 {
     Combiner combiner = combiner_of(pool, node->regions.items[0]);
+    ENSURE(pool->indices.arena, combiner.results.count > 0);
     const Expr *first = combiner.results.items[0];
     if (combiner.results.count == 1 && first->kind == EXPR_APPLY &&
         op_has(first->op.op, TRAIT_COMMUTES)) {

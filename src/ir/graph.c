@@ -120,8 +120,8 @@ const char *node_string(const Node *node, Key key)
 
 int64_t node_int_at(const Node *node, Key key, int at, int64_t absent)
 {
-    Ints ints = node_ints(node, key);
-    return at < ints.count ? ints.items[at] : absent;
+    const Attr *attr = attrs_find(node->attrs, key);
+    return attr && at < attr->ints.count ? attr->ints.items[at] : absent;
 }
 
 const Literal *value_literal(const Value *value)

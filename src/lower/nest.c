@@ -3,6 +3,7 @@
 
 static Nest *add_nest(NestTree *tree, Nest *parent, Nest *before)
 {
+    ENSURE(tree->arena, parent);
     Nest *nest = NEW(tree->arena, Nest);
     nest->depth = parent->depth + 1;
     vec_push(tree->arena, &parent->children, before ? before : nest);
@@ -180,6 +181,7 @@ static Status add_initial(NestTree *tree, int stage_number, Nest *const *path)
     int first = 0;
     for (; first < stage->loops.count && stage->loops.items[first].kind != LOOP_REDUCTION; first++)
         own_path[first] = path[first];
+    ENSURE(tree->arena, first > 0);
     Nest *parent = path[first - 1], *before = first < stage->loops.count ? path[first] : NULL;
     for (int l = first; l < stage->loops.count; l++) {
         if (stage->loops.items[l].kind != LOOP_ITERATION)
@@ -230,6 +232,7 @@ Status nest_tree_build(NestTree *tree)
             return fail(tree->error, ERR_INVALID, "stage %d of the schedule %s", stage_at, fault);
         for (int l = shared; l < stage->loops.count; l++)
             path[l] = add_loop(tree, l ? path[l - 1] : &tree->top, NULL, stage->loops.items[l]);
+        ENSURE(tree->arena, path[0]);
         vec_push(tree->arena, &path[0]->stages, stage);
         if (stage->definition.kind == DEFINE_REDUCE)
             TRY(add_initial(tree, stage_at, path));

@@ -21,6 +21,7 @@ static const Instr *merged(KernelBuilder *builder, LaneSources wanted)
     int lanes = builder->kernel->lanes, pattern[MOST_LANES];
     for (;;) {
         const Instr *first = wanted.sources[0], *second = first;
+        ENSURE(builder->arena, first);
         bool is_in_place = true;
         for (int k = 0; k < lanes; k++) {
             second = second == first ? wanted.sources[k] : second;

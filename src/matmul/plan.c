@@ -14,7 +14,7 @@ enum {
 /* The equal parts, none longer than `most`, that cover `extent`. */
 static int64_t even_part(int64_t extent, int64_t most)
 {
-    return ceil_div(extent, ceil_div(extent, max_i64(most, 1)));
+    return extent <= most ? extent : ceil_div(extent, 1 + (extent - 1) / max_i64(most, 1));
 }
 
 /* The tile holds its sums, a row of the right operand and one element of the left in registers. Of

@@ -171,7 +171,8 @@ void schedule_matmul(Schedule *schedule)
             vec_push(schedule->arena, &epilogues, stage);
     }
     /* Index maps may have proved the product unread, or folded its integer factors. */
-    if (!m.product || m.product->definition.values.items[0]->op.op != OP_MULTIPLY) {
+    if (!m.product || !epilogues.count ||
+        m.product->definition.values.items[0]->op.op != OP_MULTIPLY) {
         schedule_automatically(schedule);
         return;
     }

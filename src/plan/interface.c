@@ -21,18 +21,18 @@ static Status refuse_tuples(Values values, const char *what, Error *error)
 }
 
 Status plan_interface(Module *module, const Function *entry, const Target *target,
-                      Program **planned, Error *error)
+                      Program **program, Error *error)
 {
     TRY(refuse_tuples(entry->body->parameters, "argument", error));
     TRY(refuse_tuples(entry->body->results, "result", error));
-    Program *program = *planned = NEW(module->arena, Program);
-    program->module = module;
-    program->target = *target;
+    Program *empty = *program = NEW(module->arena, Program);
+    empty->module = module;
+    empty->target = *target;
     FOR_EACH (value, entry->body->parameters)
-        vec_push(module->arena, &program->arguments,
+        vec_push(module->arena, &empty->arguments,
                  (ProgramArgument){value->type, asks_for_donation(entry, value_at)});
     FOR_EACH (value, entry->body->results)
-        vec_push(module->arena, &program->results, (ProgramResult){value->type, -1});
+        vec_push(module->arena, &empty->results, (ProgramResult){value->type, -1});
     return OK;
 }
 

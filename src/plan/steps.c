@@ -138,9 +138,10 @@ static void plan_kernel(Walk *walk, const Unit *unit)
         hold(walk, output, allocation);
         allocation->holders++; /* even if nothing reads it, no other output may take its place */
     }
-    Allocations temporaries = {0};
+    Allocation **temporaries =
+        NEW_ARRAY(planner->scratch, Allocation *, code->temporary_bytes.count);
     FOR_EACH (bytes, code->temporary_bytes)
-        vec_push(planner->scratch, &temporaries, allocate_temporary(walk, bytes));
+        temporaries[bytes_at] = allocate_temporary(walk, bytes);
     Nodes nodes = unit_nodes(planner->arena, unit);
     FOR_EACH (launch, code->launches) {
         Step step = {.kind = STEP_LAUNCH,
@@ -150,8 +151,7 @@ static void plan_kernel(Walk *walk, const Unit *unit)
         step.nodes.count = step.nodes.capacity = nodes.count;
         FOR_EACH (argument, launch.arguments)
             use(walk, &step,
-                argument.value ? held_in(walk, argument.value)
-                               : temporaries.items[argument.temporary]);
+                argument.value ? held_in(walk, argument.value) : temporaries[argument.temporary]);
         add_step(walk, step);
     }
     FOR_EACH (output, unit->outputs)

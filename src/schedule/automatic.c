@@ -66,6 +66,7 @@ static void append_in_order(Schedule *schedule, const Tiling *tiling, Ranking ra
                 vec_push(schedule->arena, done, ranking.items[r].stage);
             }
         }
+        ENSURE(schedule->arena, done->count > 0);
         vec_last(*done)->inlined = end < ranking.count ? tiling->row_loops : 0;
     }
 }
