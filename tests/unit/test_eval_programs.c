@@ -95,6 +95,25 @@ static void every_allocation_may_fail(Arena *arena)
     }
 }
 
+static void a_transform_may_run_out_of_memory(Arena *arena)
+{
+    /* A prime, whose convolution is long enough to be split. */
+    Module *module = read_verified(
+        arena, "func.func @main(%x: tensor<2053xf32>) -> tensor<1027xcomplex<f32>> {\n"
+               "%y = stablehlo.fft %x, type = RFFT, length = [2053] :\n"
+               "    (tensor<2053xf32>) -> tensor<1027xcomplex<f32>>\n"
+               "return %y : tensor<1027xcomplex<f32>>\n}");
+    float impulse[2053] = {1}, spectrum[1027][2];
+    int64_t count = run_well(module, impulse, spectrum).allocations;
+    for (int at = 0; at < COUNT_OF(spectrum); at++)
+        assert_true(hypotf(spectrum[at][0] - 1, spectrum[at][1]) < 2e-6F);
+    for (int64_t failing = 1; failing <= count; failing++) {
+        Error error;
+        assert_int_equal(run(module, impulse, spectrum, &(Meter){.failing = failing}, &error),
+                         ERR_NO_MEMORY);
+    }
+}
+
 static void other_functions_cost_nothing(Arena *arena)
 {
     Module *module = read_verified(arena, filling_loop);
@@ -244,6 +263,7 @@ int main(void)
         arena_test(later_trips_of_a_loop_allocate_nothing),
         arena_test(every_allocation_may_fail),
         arena_test(functions_come_from_libm_or_match_kernels),
+        arena_test(a_transform_may_run_out_of_memory),
         arena_test(other_functions_cost_nothing),
         arena_test(values_are_freed_at_their_last_use),
         arena_test(an_update_spares_what_is_still_needed),
