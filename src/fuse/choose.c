@@ -160,7 +160,9 @@ static void estimate_node(Chooser *chooser, const Node *node, Estimate *sum)
 {
     const Value *result = node_result(node, 0);
     bool is_view = op_has(node->op, TRAIT_VIEW);
-    double copies = node->op == OP_REDUCE ? count_of(node_operand(node, 0)) / count_of(result) : 1;
+    double copies = node->op == OP_REDUCE ? count_of(node_operand(node, 0)) / count_of(result)
+                    : node->op == OP_DOT_GENERAL ? (double)dot_shape(node).depth
+                                                 : 1;
     sum->terms = 1;
     sum->is_plain_view = is_view || node->op == OP_CONSTANT || node->op == OP_IOTA;
     FOR_EACH (operand, node->operands) {

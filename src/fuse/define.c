@@ -115,6 +115,41 @@ static const Expr *dot_factor(Expander *expander, const Node *node, int side,
     return expand(expander, operand, at);
 }
 
+static Combiner dot_sum(ExprPool *pool, const Node *node)
+{
+    Element element = node_result(node, 0)->type.element;
+    if (element_is(element, CLASS_FLOAT) && node_operand(node, 0)->type.element == ELEMENT_F64)
+        element = ELEMENT_F64;
+    return combiner_of_op(pool, OP_ADD, element);
+}
+
+static const Expr *dot_term(Expander *expander, const Node *node, Element element,
+                            const Index *const *point)
+{
+    ExprPool *pool = expander->fuser->pool;
+    const Expr *left = expr_convert(pool, element, dot_factor(expander, node, 0, point));
+    const Expr *right = expr_convert(pool, element, dot_factor(expander, node, 1, point));
+    return expr_binary(pool, OP_MULTIPLY, left, right);
+}
+
+const Expr *expand_short_dot(Expander *expander, const Node *node, const Index *const *at)
+{
+    ExprPool *pool = expander->fuser->pool;
+    IndexPool *indices = &pool->indices;
+    Type type = node_result(node, 0)->type;
+    DotShape shape = dot_shape(node);
+    Coordinates point;
+    index_unflatten(indices, 3, (int64_t[]){shape.batch, shape.rows, shape.columns},
+                    index_flatten(indices, type.rank, type.dims, at), point);
+    Element element = dot_sum(pool, node).results.items[0]->element;
+    const Expr *sum = expr_constant(pool, element, 0);
+    for (int64_t term = 0; term < shape.depth; term++) {
+        point[3] = index_constant(indices, term);
+        sum = expr_binary(pool, OP_ADD, sum, dot_term(expander, node, element, point));
+    }
+    return expr_convert(pool, type.element, sum);
+}
+
 static void define_dot(Expander *expander, Anchor *anchor)
 {
     Fuser *fuser = expander->fuser;
@@ -129,17 +164,12 @@ static void define_dot(Expander *expander, Anchor *anchor)
     Coordinates point;
     range_over(fuser, anchor, whole.rank, whole.extents, point);
 
-    Element element = node_result(node, 0)->type.element;
-    if (element_is(element, CLASS_FLOAT) && node_operand(node, 0)->type.element == ELEMENT_F64)
-        element = ELEMENT_F64;
     Definition *definition = &anchor->definition;
     definition->kind = DEFINE_REDUCE;
-    definition->combiner = combiner_of_op(pool, OP_ADD, element);
+    definition->combiner = dot_sum(pool, node);
     definition->is_contraction = true;
-    element = definition->combiner.results.items[0]->element;
-    const Expr *left = expr_convert(pool, element, dot_factor(expander, node, 0, point));
-    const Expr *right = expr_convert(pool, element, dot_factor(expander, node, 1, point));
-    vec_push(fuser->arena, &definition->values, expr_binary(pool, OP_MULTIPLY, left, right));
+    Element element = definition->combiner.results.items[0]->element;
+    vec_push(fuser->arena, &definition->values, dot_term(expander, node, element, point));
     vec_push(fuser->arena, &definition->initials, expr_constant(pool, element, 0));
 }
 

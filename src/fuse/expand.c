@@ -177,6 +177,7 @@ const Expr *expand_node(Expander *expander, const Node *node, const Index *const
     case OP_PAD: return expand_pad(expander, node, at);
     case OP_CONCATENATE: return expand_pieces(expander, node, at, 0, node->operands.count - 1, 0);
     case OP_REDUCE: return expand_short_reduce(expander, node, at);
+    case OP_DOT_GENERAL: return expand_short_dot(expander, node, at);
     default: break;
     }
     if (op_has(node->op, TRAIT_VIEW)) {

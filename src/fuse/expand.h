@@ -19,6 +19,9 @@ const Expr *expand(Expander *expander, const Value *value, const Index *const *a
 /* The same, but computed even if the value is a boundary. */
 const Expr *expand_node(Expander *expander, const Node *node, const Index *const *at);
 
+/* An element of a dot_general, with its few products written out and each rounded. */
+const Expr *expand_short_dot(Expander *expander, const Node *node, const Index *const *at);
+
 /* The operand coordinates that a point of a gather's result, or of a scatter's updates, names. With
  * `inside` it also gives the bool that no start had to be clamped, or NULL if none can be. */
 void locate_window(Expander *expander, const Node *node, const Index *const *at,

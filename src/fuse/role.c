@@ -4,7 +4,8 @@
 #include "base/arith.h"
 #include "fuse/combiner.h"
 
-/* A reduction this short is written out term by term, so it fuses like elementwise work. */
+/* A reduction or untiled product this short is written out term by term, so it fuses like
+ * elementwise work. */
 enum { MOST_INLINED_TERMS = 4 };
 
 /* Below these a register tile would be mostly empty, and plain loops do better. */
@@ -44,7 +45,7 @@ static Role dot_role(const Node *node)
                  shape.columns >= LEAST_TILED_COLUMNS &&
                  shape.rows * shape.columns * shape.depth >= LEAST_TILED_VOLUME &&
                  !element_is(node_result(node, 0)->type.element, CLASS_BOOL);
-    return tiles ? ROLE_MATMUL : ROLE_REDUCE;
+    return tiles ? ROLE_MATMUL : shape.depth <= MOST_INLINED_TERMS ? ROLE_INLINE : ROLE_REDUCE;
 }
 
 static Role reduce_role(const Node *node)

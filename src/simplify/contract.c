@@ -50,7 +50,9 @@ static void contract_region(const Contraction *c, Region *region)
                 contract_region(c, inner);
         if (node->op == OP_MULTIPLY) {
             const Value *product = node_result(node, 0);
-            if (product->type.element == ELEMENT_F32 || product->type.element == ELEMENT_F64)
+            /* Scalar code rounds as it is written, so it agrees with Python on every target. */
+            if (product->type.rank &&
+                (product->type.element == ELEMENT_F32 || product->type.element == ELEMENT_F64))
                 c->home[product->id] = region;
         } else if (node->op == OP_ADD || node->op == OP_SUBTRACT) {
             contract(c, &b, node);

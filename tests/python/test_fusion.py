@@ -5,7 +5,7 @@ import functools
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import check, normal
+from support import check, normal, on_plait
 
 import plait
 
@@ -67,3 +67,20 @@ def test_all_pairs_forces_store_no_square_array():
     report = check_and_explain(pairwise_forces, normal(bodies, 3), np.abs(normal(bodies)))
     assert report.reference_ops == 0, report
     assert report.peak_bytes < bodies * bodies, report
+
+
+def test_short_products_are_written_out():
+    rotations, points = normal(50, 3, 3), normal(50, 3)
+
+    def twice(rotations, points):
+        return jnp.einsum("nij,nj->ni", rotations, points) * 2
+
+    assert plait.explain(twice, rotations, points).kernels == 1
+    terms = rotations * points[:, None]
+    want = (terms[..., 0] + terms[..., 1] + terms[..., 2]) * 2
+    np.testing.assert_array_equal(on_plait(twice, rotations, points), want)
+
+
+def test_scalars_round_as_written():
+    x = np.float32(1 + 2**-12)
+    assert on_plait(lambda x: x * x - 1, x) == x * x - 1
