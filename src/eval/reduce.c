@@ -182,6 +182,14 @@ Status eval_reduce_window(Job *job)
     bool is_cumulative = false;
     if (axis >= 0)
         TRY(absorbs_padding(&reduction, &is_cumulative));
-    return is_cumulative ? accumulate(&reduction, axis, window.axes[axis].high != 0)
-                         : fold_windows(job, &reduction, &window);
+    if (!is_cumulative)
+        return fold_windows(job, &reduction, &window);
+    /* The errors of a running complex product compound, so it rounds as seldom as its type can. */
+    Formula fused;
+    if (reduction.formula) {
+        fused = *reduction.formula;
+        fused.is_fused = true;
+        reduction.formula = &fused;
+    }
+    return accumulate(&reduction, axis, window.axes[axis].high != 0);
 }

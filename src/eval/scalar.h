@@ -73,6 +73,7 @@ typedef struct Formula {
     int operand_count, bits, result_bytes;
     Direction direction;
     bool total_order;
+    bool is_fused; /* a complex product rounds twice in each part, not three times */
     int exponent_bits, mantissa_bits;
     /* What kernels call for this operation and element, if they are to be matched. */
     MathF32 *kernel_f32;

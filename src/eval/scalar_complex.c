@@ -94,6 +94,18 @@ static Wide (*const functions[OP_COUNT])(Wide) = {
     [OP_SQUARE] = square,
 };
 
+static Complex product(const Formula *formula, Complex a, Complex b)
+{
+    if (formula->operand == ELEMENT_C128)
+        return formula->is_fused ? CMPLX(fma(creal(a), creal(b), -cimag(a) * cimag(b)),
+                                         fma(cimag(a), creal(b), creal(a) * cimag(b)))
+                                 : complex_product(a, b);
+    float complex x = (float complex)a, y = (float complex)b;
+    return formula->is_fused ? CMPLXF(fmaf(crealf(x), crealf(y), -cimagf(x) * cimagf(y)),
+                                      fmaf(cimagf(x), crealf(y), crealf(x) * cimagf(y)))
+                             : complex_product_f32(x, y);
+}
+
 static Complex arithmetic(const Formula *formula, const Scalar *x)
 {
     Complex a = x[0].pair, b = formula->operand_count > 1 ? x[1].pair : 0;
@@ -108,10 +120,7 @@ static Complex arithmetic(const Formula *formula, const Scalar *x)
     case OP_LOGISTIC: return (Complex)(1 / (1 + cexpl(-a)));
     case OP_ADD: return a + b;
     case OP_SUBTRACT: return a - b;
-    case OP_MULTIPLY:
-        return formula->operand == ELEMENT_C64
-                   ? complex_product_f32((float complex)a, (float complex)b)
-                   : complex_product(a, b);
+    case OP_MULTIPLY: return product(formula, a, b);
     case OP_DIVIDE: return (Complex)((Wide)a / (Wide)b);
     case OP_POWER: return (Complex)power(a, b);
     case OP_ATAN2: return (Complex)arc_tangent(a, b);

@@ -53,6 +53,13 @@ static uint64_t shift(const Formula *formula, uint64_t a, uint64_t distance)
     return fills ? ~(own_bits(formula, ~a) >> distance) : a >> distance;
 }
 
+static uint64_t high_product(const Formula *formula, uint64_t a, uint64_t b)
+{
+    __uint128_t product = formula->is_signed ? (__uint128_t)((__int128_t)(int64_t)a * (int64_t)b)
+                                             : (__uint128_t)a * b;
+    return (uint64_t)(product >> formula->bits);
+}
+
 static uint64_t unary(const Formula *formula, uint64_t a)
 {
     uint64_t bits = own_bits(formula, a);
@@ -75,6 +82,7 @@ static uint64_t binary(const Formula *formula, uint64_t a, uint64_t b)
     case OP_ADD: return formula->operand == ELEMENT_BOOL ? a | b : a + b;
     case OP_SUBTRACT: return a - b;
     case OP_MULTIPLY: return a * b;
+    case OP_MULHI: return high_product(formula, a, b);
     case OP_DIVIDE: return quotient(formula, a, b);
     case OP_REMAINDER: return a - quotient(formula, a, b) * b;
     case OP_POWER: return power(formula, a, b);

@@ -1,4 +1,4 @@
-/* CHLO's real functions in core operations. They are worked out in f64 and rounded once. */
+/* CHLO in core operations. Its real functions are worked out in f64 and rounded once. */
 #include "ir/float_format.h"
 #include "simplify/formula.h"
 #include "simplify/rewriter.h"
@@ -99,6 +99,27 @@ static Value *build_next_after(Builder *b, Value *x, Value *target)
     return build_select(b, either(b, is_nan(b, x), is_nan(b, target)), like(b, x, NAN), next);
 }
 
+static Value *shifted_right(Builder *b, Value *x, int distance)
+{
+    Op op = element_is(x->type.element, CLASS_SIGNED) ? OP_SHIFT_RIGHT_ARITHMETIC
+                                                      : OP_SHIFT_RIGHT_LOGICAL;
+    return build_binary(b, op, x, build_integer(b, x->type, distance));
+}
+
+/* Long multiplication in two digits, of which only the upper is signed. No sum overflows. */
+static Value *build_mulhi(Builder *b, Value *x, Value *y)
+{
+    int half = element_bits(x->type.element) / 2;
+    Value *mask = build_integer(b, x->type, (INT64_C(1) << half) - 1);
+    Value *x_low = both(b, x, mask), *x_high = shifted_right(b, x, half);
+    Value *y_low = both(b, y, mask), *y_high = shifted_right(b, y, half);
+    Value *carry = both(b, shifted_right(b, times(b, x_low, y_low), half), mask);
+    Value *first = plus(b, times(b, x_high, y_low), carry);
+    Value *second = plus(b, times(b, x_low, y_high), both(b, first, mask));
+    Value *high = plus(b, times(b, x_high, y_high), shifted_right(b, first, half));
+    return plus(b, high, shifted_right(b, second, half));
+}
+
 static const struct {
     Value *(*build)(Builder *b, Value *x);
     bool serves_f64;
@@ -126,6 +147,7 @@ Value *expand_chlo(Rewriter *r, Node *node)
     case OP_IS_POS_INF: return compared(b, x, DIRECTION_EQ, INFINITY);
     case OP_IS_NEG_INF: return compared(b, x, DIRECTION_EQ, -INFINITY);
     case OP_NEXT_AFTER: return build_next_after(b, x, node_operand(node, 1));
+    case OP_MULHI: return build_mulhi(b, x, node_operand(node, 1));
     default: break;
     }
     if (!functions[node->op].build || (element == ELEMENT_F64 && !functions[node->op].serves_f64))

@@ -1,14 +1,10 @@
 /* Complex arithmetic on real and imaginary parts. A split value is a `complex` of its parts, which
  * its users look through. Where one must exist whole, it is a bitcast of a real array with a last
  * axis of 2, which has the same bytes. */
-#include "simplify/formula.h"
+#include "simplify/complex_math.h"
 #include "simplify/rewriter.h"
 
 #include <string.h>
-
-typedef struct Parts {
-    Value *real, *imag;
-} Parts;
 
 static bool is_complex(const Value *value)
 {
@@ -26,10 +22,9 @@ static Value *joined(Builder *b, Value *real, Value *imag)
     return build_binary(b, OP_COMPLEX, real, imag);
 }
 
-static Parts converted(Builder *b, Parts z, Element element)
+static Value *whole(Builder *b, Parts z)
 {
-    Value *real = build_convert(b, z.real, element);
-    return (Parts){real, build_convert(b, z.imag, element)};
+    return joined(b, z.real, z.imag);
 }
 
 static Value *extract(Builder *b, Value *z, int part)
@@ -57,6 +52,28 @@ static Value *pack(Builder *b, const Node *node)
                          only_result(node)->type.element);
 }
 
+/* Whether the node's region adds its two operands, or takes the second. */
+static bool combines_parts_apart(const Node *node)
+{
+    const Region *region = node->regions.items[0];
+    if (node->results.count != 1 ||
+        node_operand(node, 0)->type.element != only_result(node)->type.element)
+        return false;
+    return is_plain_sum(node) ||
+           (!region->nodes.count && region->results.items[0] == region->parameters.items[1]);
+}
+
+static Region *region_for_part(Builder *b, const Node *node, Element part)
+{
+    Module *module = b->module;
+    Builder inner = {module, NEW(module->arena, Region), b->location, NULL};
+    Value *old = region_add_parameter(module, inner.region, type_scalar(part));
+    Value *next = region_add_parameter(module, inner.region, type_scalar(part));
+    vec_push(module->arena, &inner.region->results,
+             is_plain_sum(node) ? plus(&inner, old, next) : next);
+    return inner.region;
+}
+
 /* For an operation that treats the two parts alike and apart. */
 static Value *on_each_part(Builder *b, const Node *node)
 {
@@ -68,98 +85,14 @@ static Value *on_each_part(Builder *b, const Node *node)
             if (is_complex(operand))
                 copy->operands.items[operand_at] =
                     build_unary(b, part ? OP_IMAG : OP_REAL, operand);
+        if (node->regions.count) {
+            copy->regions = (Node){0}.regions;
+            vec_push(b->module->arena, &copy->regions,
+                     region_for_part(b, node, element_part(type.element)));
+        }
         parts[part] = build_result(b, copy, element_part(type.element), type_dims(type));
     }
     return joined(b, parts[0], parts[1]);
-}
-
-/* Both parts are differences of products, which are never contracted, so z * conj(z) is real. */
-static Value *multiply(Builder *b, Parts x, Parts y)
-{
-    Value *real = minus(b, times(b, x.real, y.real), times(b, x.imag, y.imag));
-    return joined(b, real,
-                  minus(b, times(b, x.real, y.imag), times(b, negated(b, x.imag), y.real)));
-}
-
-static Parts choose(Builder *b, Value *predicate, Parts on_true, Parts on_false)
-{
-    Value *real = build_select(b, predicate, on_true.real, on_false.real);
-    return (Parts){real, build_select(b, predicate, on_true.imag, on_false.imag)};
-}
-
-static Parts times_conjugate(Builder *b, Parts x, Parts y)
-{
-    Value *real = plus(b, times(b, x.real, y.real), times(b, x.imag, y.imag));
-    return (Parts){real, minus(b, times(b, x.imag, y.real), times(b, x.real, y.imag))};
-}
-
-static Parts each_with(Builder *b, Op op, Parts z, Value *factor)
-{
-    Value *real = build_binary(b, op, z.real, factor);
-    return (Parts){real, build_binary(b, op, z.imag, factor)};
-}
-
-static Value *has_infinity(Builder *b, Parts z)
-{
-    return either(b, is_infinite(b, z.real), is_infinite(b, z.imag));
-}
-
-/* Each part as 1 if it is infinite and else 0, with its sign. */
-static Parts direction(Builder *b, Parts z)
-{
-    Value *real = with_sign_of(b, build_convert(b, is_infinite(b, z.real), ELEMENT_F64), z.real);
-    return (Parts){real,
-                   with_sign_of(b, build_convert(b, is_infinite(b, z.imag), ELEMENT_F64), z.imag)};
-}
-
-/* What C's Annex G gives where the plain formula has NaN in both parts. */
-static Parts recovered_quotient(Builder *b, Parts x, Parts y)
-{
-    Value *infinity = like(b, x.real, INFINITY), *zero = like(b, x.real, 0);
-    Parts of_infinity = each_with(b, OP_MULTIPLY, times_conjugate(b, direction(b, x), y), infinity);
-    Parts by_infinity = each_with(b, OP_MULTIPLY, times_conjugate(b, x, direction(b, y)), zero);
-    Parts by_zero = each_with(b, OP_MULTIPLY, x, with_sign_of(b, infinity, y.real));
-    Parts unknown = {like(b, x.real, NAN), like(b, x.real, NAN)};
-    Value *is_zero =
-        both(b, compared(b, y.real, DIRECTION_EQ, 0), compared(b, y.imag, DIRECTION_EQ, 0));
-    Parts result = choose(b, has_infinity(b, x), of_infinity, unknown);
-    return choose(b, is_zero, by_zero, choose(b, has_infinity(b, y), by_infinity, result));
-}
-
-/* Smith's method: the divisor is scaled so that its larger part is 1, and nothing is squared. */
-static Value *divide(Builder *b, Parts x, Parts y)
-{
-    Element element = x.real->type.element;
-    x = converted(b, x, ELEMENT_F64);
-    y = converted(b, y, ELEMENT_F64);
-    Value *is_flat = build_compare(b, DIRECTION_GE, magnitude(b, y.real), magnitude(b, y.imag));
-    Parts sorted = choose(b, is_flat, y, (Parts){y.imag, y.real});
-    Value *ratio = over(b, sorted.imag, sorted.real), *one = like(b, ratio, 1);
-    Parts unit = choose(b, is_flat, (Parts){one, ratio}, (Parts){ratio, one});
-    Parts plain = each_with(b, OP_DIVIDE, times_conjugate(b, x, unit),
-                            plus(b, sorted.real, times(b, sorted.imag, ratio)));
-    Value *is_lost = both(b, is_nan(b, plain.real), is_nan(b, plain.imag));
-    Parts result = converted(b, choose(b, is_lost, recovered_quotient(b, x, y), plain), element);
-    return joined(b, result.real, result.imag);
-}
-
-/* The squares are taken in f64, of parts scaled by a power of two if they could leave its range. */
-static Value *modulus(Builder *b, Parts z)
-{
-    Element element = z.real->type.element;
-    z = converted(b, z, ELEMENT_F64);
-    Value *scale = like(b, z.real, 1);
-    if (element == ELEMENT_F64) {
-        Value *larger = build_binary(b, OP_MAXIMUM, magnitude(b, z.real), magnitude(b, z.imag));
-        scale = build_select(b, compared(b, larger, DIRECTION_LT, 0x1p-400),
-                             like(b, scale, 0x1p600), scale);
-        scale = build_select(b, compared(b, larger, DIRECTION_GT, 0x1p400),
-                             like(b, scale, 0x1p-600), scale);
-    }
-    Parts safe = each_with(b, OP_MULTIPLY, z, scale);
-    Value *length = over(b, build_unary(b, OP_SQRT, times_conjugate(b, safe, safe).real), scale);
-    return build_convert(b, build_select(b, has_infinity(b, z), like(b, scale, INFINITY), length),
-                         element);
 }
 
 static Value *compare(Builder *b, const Node *node, Parts x, Parts y)
@@ -209,8 +142,9 @@ static Value *split_binary(Builder *b, const Node *node)
         return NULL;
     Parts x = parts_of(b, node_operand(node, 0)), y = parts_of(b, node_operand(node, 1));
     switch (node->op) {
-    case OP_MULTIPLY: return multiply(b, x, y);
-    case OP_DIVIDE: return divide(b, x, y);
+    case OP_MULTIPLY: return whole(b, complex_multiply(b, x, y));
+    case OP_DIVIDE: return whole(b, complex_divide(b, x, y));
+    case OP_POWER: return whole(b, complex_power(b, x, y));
     case OP_COMPARE: return compare(b, node, x, y);
     default: return dot(b, node, x, y);
     }
@@ -222,7 +156,14 @@ static Value *split_arithmetic(Builder *b, const Node *node, Value *x)
     switch (node->op) {
     case OP_REAL:
     case OP_IMAG: return extract(b, x, node->op == OP_IMAG);
-    case OP_ABS: return modulus(b, parts_of(b, x));
+    case OP_ABS: return complex_abs(b, parts_of(b, x));
+    case OP_EXP: return whole(b, complex_exp(b, parts_of(b, x)));
+    case OP_LOG: return whole(b, complex_log(b, parts_of(b, x)));
+    case OP_SQRT: return whole(b, complex_sqrt(b, parts_of(b, x)));
+    case OP_SQUARE: return whole(b, complex_square(b, parts_of(b, x)));
+    case OP_POWER: return x->type.element == ELEMENT_C64 ? split_binary(b, node) : NULL;
+    case OP_SCATTER:
+    case OP_REDUCE_WINDOW: return combines_parts_apart(node) ? on_each_part(b, node) : NULL;
     case OP_CONJ: {
         Parts z = parts_of(b, x);
         return joined(b, z.real, negated(b, z.imag));

@@ -22,6 +22,8 @@ func.func @main(%a: tensor<2xf32>, %b: tensor<2xf32>) -> (tensor<2xf32>, tensor<
 }
 """
 
+QUANTIZED = "tensor<2x!quant.uniform<i32:f32, 0.5>>"
+
 ELEMENTS = {
     "i1": np.bool_,
     "i4": ml_dtypes.int4,
@@ -210,6 +212,54 @@ def test_unsupported_operation_names_the_python_line():
     message = plait("run", "odd.mlir", status=2)
     assert f"test_cli.py:{function.__code__.co_firstlineno + 1}:" in message
     assert "odd.sine : tensor<f32>" in message
+
+
+@pytest.mark.parametrize("engine", ["reference", "compiled"])
+@pytest.mark.parametrize(
+    "operation, cause",
+    [
+        (
+            f"uniform_quantize %x : (tensor<2xf32>) -> {QUANTIZED}",
+            f"{QUANTIZED}: the operation is not",
+        ),
+        (f"bitcast_convert %x : (tensor<2xf32>) -> {QUANTIZED}", "quantized types"),
+        (
+            "dynamic_reshape %x, %n : (tensor<2xf32>, tensor<1xi32>) -> tensor<?xf32>",
+            "dynamic shapes",
+        ),
+        (
+            "dynamic_iota %n, dim = 0 : (tensor<1xi32>) -> tensor<?xf32, #stablehlo.bounds<4>>",
+            "dynamic shapes",
+        ),
+    ],
+)
+def test_quantized_types_and_dynamic_shapes_are_refused(operation, cause, engine, monkeypatch):
+    monkeypatch.setenv("PLAIT_ENGINE", engine)
+    Path("odd.mlir").write_text(
+        "func.func @main(%x: tensor<2xf32>, %n: tensor<1xi32>) {\n"
+        f"%y = stablehlo.{operation}\nreturn }}"
+    )
+    message = plait("run", "odd.mlir", status=2)
+    assert "odd.mlir:2:" in message
+    assert cause in message
+
+
+@pytest.mark.parametrize("engine", ["reference", "compiled"])
+@pytest.mark.parametrize("element", ["i8", "ui16", "i32", "ui32", "i64", "ui64"])
+def test_mulhi(element, engine, monkeypatch):
+    monkeypatch.setenv("PLAIT_ENGINE", engine)
+    limits = np.iinfo(element.replace("i", "int"))
+    x, y = np.random.default_rng(0).integers(limits.min, limits.max, (2, 99), limits.dtype)
+    x[:2] = y[:2] = limits.min, limits.max
+    np.save("x.npy", x)
+    np.save("y.npy", y)
+    tensor = f"tensor<99x{element}>"
+    Path("high.mlir").write_text(
+        f"func.func @main(%x: {tensor}, %y: {tensor}) -> {tensor} {{"
+        f"%r = chlo.mulhi %x, %y : {tensor}, {tensor} -> {tensor} return %r : {tensor} }}"
+    )
+    plait("run", "high.mlir", "x.npy", "y.npy", "-o", "out.npy")
+    assert np.load("out.npy").tolist() == list(x.astype(object) * y.astype(object) >> limits.bits)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

@@ -127,6 +127,22 @@ static void other_operations_become_core_ones(Arena *arena)
                                           "<99xf16> return %r : <99xf16>"});
 }
 
+static void high_products_need_no_wider_type(Arena *arena)
+{
+    static const char *const elements[] = {"i4", "ui4", "i8", "ui16", "i32", "i64", "ui64"};
+    for (int at = 0; at < COUNT_OF(elements); at++) {
+        const char *type = arena_printf(arena, "<99x%s>", elements[at]);
+        /* The arguments are small; their powers and complements fill the upper digit too. */
+        const char *body = "%%p = $power %%x, %%y : %s %%q = $not %%y : %s"
+                           "%%r = chlo.mulhi %%p, %%q : %s, %s -> %s return %%r : %s";
+        assert_expands(
+            arena, "mulhi",
+            (SimplifyCase){.signature =
+                               arena_printf(arena, "(%%x: %s, %%y: %s) -> %s", type, type, type),
+                           .body = arena_printf(arena, body, type, type, type, type, type, type)});
+    }
+}
+
 static void random_bits_are_the_evaluators(Arena *arena)
 {
     static const char *const rows[][3] = {
@@ -153,6 +169,8 @@ static void complex_arithmetic_is_split(Arena *arena)
         {"add", "$add %x, %y : <T>", "T"},
         {"multiply", "$multiply %x, %y : <T>", "T"},
         {"divide", "$divide %x, %y : <T>", "T"},
+        {"square", "chlo.square %x : <T> -> <T>", "T"},
+        {"sqrt", "$sqrt %x : <T>", "T"},
         {"conj", "chlo.conj %x : <T> -> <T>", "T"},
         {"reverse", "$reverse %x, dims = [1] : <T>", "T"},
         {"abs", "$abs %x : (<T>) -> <1x40xf32>", "1x40xf32"},
@@ -262,6 +280,7 @@ int main(void)
         arena_test(windows_become_reductions_unless_cumulative),
         arena_test(select_and_scatter_keeps_its_order),
         arena_test(other_operations_become_core_ones),
+        arena_test(high_products_need_no_wider_type),
         arena_test(random_bits_are_the_evaluators),
         arena_test(complex_arithmetic_is_split),
         arena_test(chlo_formulas_are_accurate),
