@@ -68,6 +68,9 @@ static void write_operations(Text *text, const StepSummary *summary)
         text_printf(text, "%s%s", entry_at ? ", " : "", dot ? dot + 1 : name);
         if (entry.count > 1)
             text_printf(text, " x%d", entry.count);
+        if (entry.op == OP_CUSTOM_CALL)
+            FOR_EACH (target, summary->targets)
+                text_printf(text, " `%s`", target);
     }
     text_add(text, "\n");
 }

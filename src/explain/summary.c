@@ -29,6 +29,8 @@ StepSummary summarize_step(Arena *arena, const Step *step)
             places[node->op] = summary.operations.count;
         }
         summary.operations.items[places[node->op] - 1].count++;
+        if (node->op == OP_CUSTOM_CALL)
+            vec_push(arena, &summary.targets, node_string(node, KEY_CALL_TARGET_NAME));
         uint64_t hash = hash_word(0, (uint64_t)node->location.line);
         if (node->location.file && !table_find(&seen, hash, is_same_line, &node->location)) {
             table_add(arena, &seen, hash, (void *)&node->location);

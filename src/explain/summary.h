@@ -9,11 +9,12 @@ typedef struct OpCount {
     int count;
 } OpCount;
 
-/* Both lists are in order of first appearance, and leave out constants. */
+/* The lists are in order of first appearance, and leave out constants. */
 typedef struct StepSummary {
     const char *kind;
     VEC(OpCount) operations;
     VEC(Location) lines;
+    VEC(const char *) targets; /* one for each custom call */
 } StepSummary;
 
 StepSummary summarize_step(Arena *arena, const Step *step);

@@ -189,4 +189,6 @@ def test_dce_sink_keeps_its_operand():
         return -x
 
     check(sink, np.negative, normal(5))
-    assert "tanh" in jax.jit(sink).lower(normal(5)).compile().as_text()
+    report = jax.jit(sink).lower(normal(5)).compile().as_text()
+    assert "tanh" in report
+    assert "custom_call `dce_sink`" in report
