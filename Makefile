@@ -10,7 +10,7 @@ REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
 C_FILES = $(shell find include src tests examples -name '*.[ch]')
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build demo test test-programs sanitize lint format install clean
+.PHONY: build demo test test-programs integration sanitize lint format install clean
 .NOTPARALLEL:
 
 build: $(RELEASE)/build.ninja .venv/has-dev
@@ -24,6 +24,9 @@ demo: build
 test: build test-programs
 	ctest --test-dir $(RELEASE) --output-on-failure --parallel $(JOBS)
 	.venv/bin/python -m pytest
+
+integration: build .venv/has-integration
+	.venv/bin/python -m pytest tests/integration
 
 test-programs: build
 	@$(REQUIRE) test
