@@ -2,20 +2,9 @@
  * window of the "pieces": gather's result, or scatter's updates. */
 #include "base/arith.h"
 #include "eval/handlers.h"
+#include "ir/window_keys.h"
 
 #include <inttypes.h>
-
-/* The names that each of the two gives to the same dimension numbers. */
-typedef struct Vocabulary {
-    Key window, collapsed, operand_batching, indices_batching, index_map;
-} Vocabulary;
-
-static const Vocabulary gather_keys = {KEY_OFFSET_DIMS, KEY_COLLAPSED_SLICE_DIMS,
-                                       KEY_OPERAND_BATCHING_DIMS, KEY_START_INDICES_BATCHING_DIMS,
-                                       KEY_START_INDEX_MAP};
-static const Vocabulary scatter_keys = {KEY_UPDATE_WINDOW_DIMS, KEY_INSERTED_WINDOW_DIMS,
-                                        KEY_INPUT_BATCHING_DIMS, KEY_SCATTER_INDICES_BATCHING_DIMS,
-                                        KEY_SCATTER_DIMS_TO_OPERAND_DIMS};
 
 typedef struct Pairing {
     Array indices;
@@ -32,7 +21,7 @@ typedef struct Pairing {
     View batch_indices;
 } Pairing;
 
-static void pair_windows(Pairing *pairing, const Node *node, const Vocabulary *keys, Type pieces)
+static void pair_windows(Pairing *pairing, const Node *node, const WindowKeys *keys, Type pieces)
 {
     Ints axes = node_ints(node, keys->window);
     View dense = view_dense(pieces);
@@ -48,7 +37,7 @@ static void pair_windows(Pairing *pairing, const Node *node, const Vocabulary *k
     }
 }
 
-static void pair_batches(Pairing *pairing, const Node *node, const Vocabulary *keys, Type pieces)
+static void pair_batches(Pairing *pairing, const Node *node, const WindowKeys *keys, Type pieces)
 {
     View dense = view_dense(pieces), indices = view_dense(pairing->indices.type);
     int64_t vector_axis = node_int(node, KEY_INDEX_VECTOR_DIM);
@@ -68,7 +57,7 @@ static void pair_batches(Pairing *pairing, const Node *node, const Vocabulary *k
     }
 }
 
-static Pairing *pair(Job *job, const Vocabulary *keys, Array indices, Type pieces)
+static Pairing *pair(Job *job, const WindowKeys *keys, Array indices, Type pieces)
 {
     Pairing *pairing = TEMPORARY(job->heap, Pairing, 1);
     pairing->indices = indices;

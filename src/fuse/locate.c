@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "fuse/fold.h"
+#include "ir/window_keys.h"
 
 /* `start` forced into [0, limit]. Where that changes it, `*inside` becomes false. */
 static const Index *clamp_start(ExprPool *pool, const Expr *start, int64_t limit,
@@ -46,18 +47,6 @@ void locate_dynamic_slice(Expander *expander, const Node *node, const Index *con
                                   clamp_start(pool, start, whole.dims[d] - part.dims[d], NULL));
     }
 }
-
-/* A gather's and a scatter's dimension numbers are the same thing under two sets of names. */
-typedef struct WindowKeys {
-    Key window, collapsed, operand_batching, indices_batching, index_map;
-} WindowKeys;
-
-static const WindowKeys gather_keys = {KEY_OFFSET_DIMS, KEY_COLLAPSED_SLICE_DIMS,
-                                       KEY_OPERAND_BATCHING_DIMS, KEY_START_INDICES_BATCHING_DIMS,
-                                       KEY_START_INDEX_MAP};
-static const WindowKeys scatter_keys = {KEY_UPDATE_WINDOW_DIMS, KEY_INSERTED_WINDOW_DIMS,
-                                        KEY_INPUT_BATCHING_DIMS, KEY_SCATTER_INDICES_BATCHING_DIMS,
-                                        KEY_SCATTER_DIMS_TO_OPERAND_DIMS};
 
 void locate_window(Expander *expander, const Node *node, const Index *const *at,
                    const Index **operand_at, const Expr **inside)

@@ -1,24 +1,13 @@
 /* Gathers and scatters that need no search: those with one window in each slice of the operand. */
+#include "ir/window_keys.h"
 #include "simplify/rewriter.h"
 
 /* A scatter becomes a pass over its whole operand if it updates at least this share of it. */
 enum { LEAST_SHARE_UPDATED = 4 };
 
-/* What gather and scatter call the same attributes. */
-typedef struct Vocabulary {
-    Key window, collapsed, operand_batching, indices_batching, index_map;
-} Vocabulary;
-
-static const Vocabulary gather_keys = {KEY_OFFSET_DIMS, KEY_COLLAPSED_SLICE_DIMS,
-                                       KEY_OPERAND_BATCHING_DIMS, KEY_START_INDICES_BATCHING_DIMS,
-                                       KEY_START_INDEX_MAP};
-static const Vocabulary scatter_keys = {KEY_UPDATE_WINDOW_DIMS, KEY_INSERTED_WINDOW_DIMS,
-                                        KEY_INPUT_BATCHING_DIMS, KEY_SCATTER_INDICES_BATCHING_DIMS,
-                                        KEY_SCATTER_DIMS_TO_OPERAND_DIMS};
-
 typedef struct Access {
     const Node *node;
-    const Vocabulary *keys;
+    const WindowKeys *keys;
     Value *indices;
     int vector_axis;
     Dims window;       /* its extent along each axis of the operand */
@@ -27,7 +16,7 @@ typedef struct Access {
     int64_t batch_count, windows_per_slice;
 } Access;
 
-static Access access_of(const Node *node, const Vocabulary *keys, Value *indices, Type pieces)
+static Access access_of(const Node *node, const WindowKeys *keys, Value *indices, Type pieces)
 {
     int rank = node_operand(node, 0)->type.rank;
     Access access = {node,

@@ -1,21 +1,10 @@
 /* Gather and scatter. Both relate three tensors: a table, the indices into it, and the windows that
  * are read or written there (gather's result, scatter's updates). */
 #include "ir/verify/rules.h"
-
-/* What each of the two calls its dimension numbers. */
-typedef struct Vocabulary {
-    Key window_axes, collapsed_axes, table_batch_axes, index_batch_axes, index_map;
-} Vocabulary;
-
-static const Vocabulary gather_words = {KEY_OFFSET_DIMS, KEY_COLLAPSED_SLICE_DIMS,
-                                        KEY_OPERAND_BATCHING_DIMS, KEY_START_INDICES_BATCHING_DIMS,
-                                        KEY_START_INDEX_MAP};
-static const Vocabulary scatter_words = {KEY_UPDATE_WINDOW_DIMS, KEY_INSERTED_WINDOW_DIMS,
-                                         KEY_INPUT_BATCHING_DIMS, KEY_SCATTER_INDICES_BATCHING_DIMS,
-                                         KEY_SCATTER_DIMS_TO_OPERAND_DIMS};
+#include "ir/window_keys.h"
 
 typedef struct Indexing {
-    const Vocabulary *words;
+    const WindowKeys *keys;
     Type table, indices, windows;
     AxisSet window_axes; /* of the windows */
     AxisSet unit_axes;   /* of the table: those that a window does not extend along */
@@ -23,11 +12,11 @@ typedef struct Indexing {
 
 static Status require_batch_axes(const Check *check, const Indexing *indexing, AxisSet vector_axis)
 {
-    const Vocabulary *words = indexing->words;
-    Ints of_table = node_ints(check->node, words->table_batch_axes);
-    Ints of_indices = node_ints(check->node, words->index_batch_axes);
-    TRY(require_length(check, words->index_batch_axes, of_table.count));
-    TRY(require_axes(check, words->index_batch_axes, indexing->indices.rank, &vector_axis));
+    const WindowKeys *keys = indexing->keys;
+    Ints of_table = node_ints(check->node, keys->operand_batching);
+    Ints of_indices = node_ints(check->node, keys->indices_batching);
+    TRY(require_length(check, keys->indices_batching, of_table.count));
+    TRY(require_axes(check, keys->indices_batching, indexing->indices.rank, &vector_axis));
     for (int at = 0; at < of_table.count; at++)
         REQUIRE(check,
                 indexing->table.dims[of_table.items[at]] ==
@@ -41,37 +30,37 @@ static Status require_batch_axes(const Check *check, const Indexing *indexing, A
 /* Checks all but the extents of a window, and fills the sets of axes. */
 static Status require_indexing(const Check *check, Indexing *indexing)
 {
-    const Vocabulary *words = indexing->words;
+    const WindowKeys *keys = indexing->keys;
     Type table = indexing->table, indices = indexing->indices, windows = indexing->windows;
     REQUIRE(check, element_is(indices.element, CLASS_INTEGER), "the indices should be integers");
     TRY(require_range(check, KEY_INDEX_VECTOR_DIM, 0, indices.rank));
     int vector_axis = (int)node_int(check->node, KEY_INDEX_VECTOR_DIM);
     int64_t vector_length = vector_axis < indices.rank ? indices.dims[vector_axis] : 1;
-    REQUIRE(check, node_ints(check->node, words->index_map).count == vector_length,
-            "`%s` should have length %" PRId64 ", as an index has", key_name(words->index_map),
+    REQUIRE(check, node_ints(check->node, keys->index_map).count == vector_length,
+            "`%s` should have length %" PRId64 ", as an index has", key_name(keys->index_map),
             vector_length);
 
-    TRY(require_sorted_axes(check, words->table_batch_axes, table.rank, &indexing->unit_axes));
-    TRY(require_axes(check, words->index_map, table.rank, &(AxisSet){indexing->unit_axes}));
-    TRY(require_sorted_axes(check, words->collapsed_axes, table.rank, &indexing->unit_axes));
+    TRY(require_sorted_axes(check, keys->operand_batching, table.rank, &indexing->unit_axes));
+    TRY(require_axes(check, keys->index_map, table.rank, &(AxisSet){indexing->unit_axes}));
+    TRY(require_sorted_axes(check, keys->collapsed, table.rank, &indexing->unit_axes));
     TRY(require_batch_axes(check, indexing, (AxisSet)1 << vector_axis));
-    TRY(require_length(check, words->window_axes,
+    TRY(require_length(check, keys->window,
                        table.rank - __builtin_popcountll(indexing->unit_axes)));
-    TRY(require_sorted_axes(check, words->window_axes, windows.rank, &indexing->window_axes));
+    TRY(require_sorted_axes(check, keys->window, windows.rank, &indexing->window_axes));
 
     Shape expected = {0}, actual = {0};
     shape_add_others(&expected, indices, (AxisSet)1 << vector_axis);
     shape_add_others(&actual, windows, indexing->window_axes);
     REQUIRE(check, type_same_shape(shaped(ELEMENT_BOOL, &actual), shaped(ELEMENT_BOOL, &expected)),
             "the axes outside `%s` should have the shape of the batch of indices",
-            key_name(words->window_axes));
+            key_name(keys->window));
     return OK;
 }
 
 /* The extent of a window along each axis of the table. */
 static Shape window_shape(const Check *check, const Indexing *indexing)
 {
-    Ints axes = node_ints(check->node, indexing->words->window_axes);
+    Ints axes = node_ints(check->node, indexing->keys->window);
     Shape shape = {0};
     for (int d = 0, next = 0; d < indexing->table.rank; d++)
         shape_add(&shape, has_axis(indexing->unit_axes, d)
@@ -97,7 +86,7 @@ static Status refuse_empty_slice(const Check *check)
 
 static Status require_gather(const Check *check, Indexing *indexing)
 {
-    *indexing = (Indexing){&gather_words, operand_type(check, 0), operand_type(check, 1),
+    *indexing = (Indexing){&gather_keys, operand_type(check, 0), operand_type(check, 1),
                            .windows = result_type(check, 0)};
     TRY(require_result(check, 0, type_with_element(indexing->windows, indexing->table.element)));
     TRY(require_indexing(check, indexing));
@@ -139,7 +128,7 @@ Status verify_scatter(const Check *check)
     int count = node->results.count;
     REQUIRE(check, count, "expected at least 1 result");
     TRY(require_count(check, "operand", node->operands.count, 2 * count + 1));
-    Indexing indexing = {&scatter_words, operand_type(check, 0), operand_type(check, count),
+    Indexing indexing = {&scatter_keys, operand_type(check, 0), operand_type(check, count),
                          .windows = operand_type(check, count + 1)};
     TRY(require_same_shapes(check, 0, count));
     TRY(require_indexing(check, &indexing));
