@@ -88,14 +88,15 @@ static Status eval_check(Job *job)
     Check check;
     ENSURE(job->heap->arena, check_of(job->node, &check));
     Array actual = job_operand(job, 0), expected = job_operand(job, 1);
-    Status status = check_compare(&check, actual.type, actual.data, expected.data, job->error);
+    Status status =
+        check_compare(&check, actual.type, actual.data, expected.data, job->evaluation->error);
     if (check.returns_verdict) {
         *job_result(job, 0).data = (char)(status == OK);
         return OK;
     }
     if (status != OK) {
-        error_prefix(job->error, "%s: ", node_string(job->node, KEY_CALL_TARGET_NAME));
-        error_blame(job->error, job->node);
+        error_prefix(job->evaluation->error, "%s: ", node_string(job->node, KEY_CALL_TARGET_NAME));
+        error_blame(job->evaluation->error, job->node);
     }
     return status;
 }

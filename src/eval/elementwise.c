@@ -1,7 +1,42 @@
 #include "eval/handlers.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `T` is a type. */
+#define DEFINE_ARITHMETIC(name, T)                                                                 \
+    static void name(Op op, T *result, const T *a, const T *b, int64_t count)                      \
+    {                                                                                              \
+        for (int64_t at = 0; at < count; at++)                                                     \
+            result[at] = op == OP_ADD        ? a[at] + b[at]                                       \
+                         : op == OP_MULTIPLY ? a[at] * b[at]                                       \
+                         : op == OP_SUBTRACT ? a[at] - b[at]                                       \
+                                             : a[at] / b[at];                                      \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+DEFINE_ARITHMETIC(arithmetic_f32, float)
+DEFINE_ARITHMETIC(arithmetic_f64, double)
+
+/* The commonest operations, which C's own operators do many times faster. The oracle takes no such
+ * short cut. */
+static bool apply_arithmetic(Job *job)
+{
+    Op op = job->formula.op;
+    Element element = job->formula.operand;
+    if ((op != OP_ADD && op != OP_SUBTRACT && op != OP_MULTIPLY && op != OP_DIVIDE) ||
+        (element != ELEMENT_F32 && element != ELEMENT_F64) ||
+        !job->evaluation->options->match_kernels)
+        return false;
+    void *result = job_result(job, 0).data;
+    const void *a = job->operands[0]->data, *b = job->operands[1]->data;
+    if (element == ELEMENT_F32)
+        arithmetic_f32(op, result, a, b, type_count(job_type(job, 0)));
+    else
+        arithmetic_f64(op, result, a, b, type_count(job_type(job, 0)));
+    return true;
+}
+
 Status eval_formula(Job *job)
 {
+    if (apply_arithmetic(job))
+        return OK;
     const void *elements[3];
     int steps[3], operand_count = job->node->operands.count;
     for (int at = 0; at < operand_count; at++) {

@@ -114,7 +114,7 @@ Status eval_supports(const Node *node, Error *error)
 }
 
 typedef struct Request {
-    Evaluation evaluation;
+    Evaluation *evaluation;
     const Function *function;
     const void *const *arguments;
     void *const *results;
@@ -130,11 +130,11 @@ static bool has_tuple(Values values)
 
 static Status serve(void *context)
 {
-    Request *request = context;
-    Heap *heap = &request->evaluation.heap;
+    const Request *request = context;
+    Heap *heap = &request->evaluation->heap;
     const Region *body = request->function->body;
     Block *block;
-    TRY(block_of_function(&request->evaluation, request->function, &block));
+    TRY(block_of_function(request->evaluation, request->function, &block));
     Storage **values = TEMPORARY(heap, Storage *, body->parameters.count + body->results.count);
     for (int at = 0; at < body->parameters.count; at++)
         values[at] = storage_retain(storage_borrow(heap, request->arguments[at]));
@@ -143,26 +143,60 @@ static Status serve(void *context)
         size_t bytes = (size_t)type_bytes(result->type);
         if (bytes)
             memcpy(request->results[result_at], values[result_at]->data, bytes);
+        storage_release(heap, &values[result_at]);
     }
+    heap_unwind(heap, NULL);
     return OK;
 }
 
-Status eval_function(const EvalOptions *options, const Module *module, const Function *function,
-                     const void *const *arguments, void *const *results, Error *error)
+static Status start(const Allocator *allocator, const Module *module, const Function *function,
+                    Evaluation **evaluation, Error *error)
 {
     if (has_tuple(function->body->parameters) || has_tuple(function->body->results))
         return fail(
             error, ERR_UNSUPPORTED,
             "@%s takes or returns a tuple, which only functions called inside the program may",
             function->name);
-    Arena *arena = arena_create(options->allocator);
-    if (!arena)
+    Arena *arena = arena_create(allocator);
+    *evaluation = arena ? allocate_zeroed(allocator, 1, sizeof **evaluation) : NULL;
+    if (!*evaluation) {
+        arena_destroy(arena);
         return fail(error, ERR_NO_MEMORY, "out of memory starting to evaluate @%s", function->name);
-    Request request = {{.options = options, .module = module, .heap.arena = arena, .error = error},
-                       function,
-                       arguments,
-                       results};
-    Status status = arena_guard(arena, error, serve, &request);
-    arena_destroy(arena);
+    }
+    **evaluation = (Evaluation){.allocator = allocator, .module = module, .heap.arena = arena};
+    return OK;
+}
+
+void evaluation_destroy(Evaluation *evaluation)
+{
+    if (!evaluation)
+        return;
+    arena_destroy(evaluation->heap.arena);
+    deallocate(evaluation->allocator, evaluation);
+}
+
+Status eval_again(Evaluation **evaluation, const EvalOptions *options, const Module *module,
+                  const Function *function, const void *const *arguments, void *const *results,
+                  Error *error)
+{
+    if (!*evaluation)
+        TRY(start(options->allocator, module, function, evaluation, error));
+    Request request = {*evaluation, function, arguments, results};
+    request.evaluation->options = options;
+    request.evaluation->error = error;
+    Status status = arena_guard(request.evaluation->heap.arena, error, serve, &request);
+    if (status != OK) {
+        evaluation_destroy(*evaluation);
+        *evaluation = NULL;
+    }
+    return status;
+}
+
+Status eval_function(const EvalOptions *options, const Module *module, const Function *function,
+                     const void *const *arguments, void *const *results, Error *error)
+{
+    Evaluation *evaluation = NULL;
+    Status status = eval_again(&evaluation, options, module, function, arguments, results, error);
+    evaluation_destroy(evaluation);
     return status;
 }

@@ -29,6 +29,18 @@ typedef struct EvalOptions {
 Status eval_function(const EvalOptions *options, const Module *module, const Function *function,
                      const void *const *arguments, void *const *results, Error *error);
 
+/* What one run of a function leaves for the next: its prepared regions, and its memory. */
+typedef struct Evaluation Evaluation;
+
+/* The same, but with nothing to prepare or allocate when a small function runs again. `*evaluation`
+ * starts as NULL, serves one function with equal options, and is NULL again after a failure. */
+Status eval_again(Evaluation **evaluation, const EvalOptions *options, const Module *module,
+                  const Function *function, const void *const *arguments, void *const *results,
+                  Error *error);
+
+/* Accepts NULL. */
+void evaluation_destroy(Evaluation *evaluation);
+
 /* Fails with ERR_UNSUPPORTED if running `node` with no host would, whatever its operands hold.
  * Regions and callees are not looked into. */
 Status eval_supports(const Node *node, Error *error);

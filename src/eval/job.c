@@ -72,7 +72,7 @@ static Status prepare_job(Block *block, const Node *node, Job *job)
     job->node = node;
     job->evaluation = evaluation;
     job->heap = &evaluation->heap;
-    job->error = evaluation->error;
+    job->handler = handler_of(node);
     job->operands = NEW_ARRAY(arena, Storage *, node->operands.count + node->results.count);
     job->results = job->operands + node->operands.count;
     job->inputs = use(block, node->operands);
@@ -137,7 +137,7 @@ static Status run_job(Job *job)
     for (int at = 0; at < node->operands.count; at++)
         job->operands[at] = storage_retain(job->inputs[at]->storage);
     release_all(job->heap, job->dying_before);
-    TRY(handler_of(node)(job));
+    TRY(job->handler(job));
     job->has_run = true;
     for (int at = 0; at < node->results.count; at++)
         job->outputs[at].storage = job->results[at];

@@ -9,23 +9,28 @@
 #include "eval/array.h"
 #include "eval/eval.h"
 
-typedef struct Evaluation {
-    const EvalOptions *options;
+struct Evaluation {
+    const Allocator *allocator;
+    const EvalOptions *options; /* of the present run, as is `error` */
     const Module *module;
     Heap heap;
     PointerMap variables, functions; /* by Value; the block of each Function */
     int depth;                       /* blocks now running */
     Error *error;
-} Evaluation;
+};
 
 typedef struct Variable Variable;
 typedef struct Block Block;
+typedef struct Job Job;
 
-typedef struct Job {
+/* Sets the job's results. */
+typedef Status Handler(Job *job);
+
+struct Job {
     const Node *node;
+    Handler *handler;
     Evaluation *evaluation;
     Heap *heap; /* temporaries last until the job ends */
-    Error *error;
     /* References that the job holds while it runs. It may take an operand's, leaving NULL. */
     Storage **operands, **results;
     Block **blocks;  /* one for each region */
@@ -34,10 +39,7 @@ typedef struct Job {
     Storage *kept;   /* a result that never changes, worth keeping if the job runs again */
     bool has_run;
     Variable **inputs, *outputs, *dying_before, *dying_after;
-} Job;
-
-/* Sets the job's results. */
-typedef Status Handler(Job *job);
+};
 
 /* NULL for operations that cannot run. */
 Handler *handler_of(const Node *node);
@@ -91,6 +93,7 @@ Array job_result_from_operand(Job *job, int index);
 Status job_check_shape(Job *job);
 Status job_check_extent(Job *job, int axis, int64_t extent);
 
-#define job_fail(job, status, ...) fail_at((job)->error, (status), (job)->node, __VA_ARGS__)
+#define job_fail(job, status, ...)                                                                 \
+    fail_at((job)->evaluation->error, (status), (job)->node, __VA_ARGS__)
 
 #endif

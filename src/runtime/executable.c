@@ -15,6 +15,9 @@ enum {
 };
 #define UNKNOWN_NANOSECONDS (INT64_C(1) << 60)
 
+/* An evaluation that is any longer gains little from being kept, and would hold much memory. */
+enum { MOST_KEPT_NANOSECONDS = 200000 };
+
 /* Keeps one thread's scratch off the cache lines that its neighbour's prefetcher takes. */
 enum { SCRATCH_GAP = 2 * BUFFER_ALIGNMENT };
 
@@ -145,6 +148,9 @@ static Status describe_executable(void *context)
     lay_out_memory(arena, loading, executable);
     int64_t nanoseconds = survey_steps(executable, &program->steps);
     executable->is_timed = nanoseconds > UNTIMED_NANOSECONDS || executable->report.reference_ops;
+    executable->keeps_evaluation = program->steps.count == 1 &&
+                                   nanoseconds <= MOST_KEPT_NANOSECONDS &&
+                                   program->steps.items[0].kind == STEP_EVALUATE;
     for (int at = 0; at < devices.count; at++) {
         Placement *placement = &executable->placements[at];
         placement->executor = &loading->client->executors[devices.items[at]];
@@ -244,6 +250,7 @@ void executable_release(Executable *executable)
         const Placement *placement = &executable->placements[at];
         client->backend->unload(placement->executor->device, placement->code,
                                 executable->program->kernels.count);
+        evaluation_destroy(placement->spare_evaluation);
         client_lock(client);
         pool_block_release(placement->constants);
         client_unlock(client);

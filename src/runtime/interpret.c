@@ -1,7 +1,5 @@
 #include "runtime/interpret.h"
 
-#include "eval/eval.h"
-
 static Status check_cancelled(const void *interpreter)
 {
     const Interpreter *in = interpreter;
@@ -73,8 +71,15 @@ static Status evaluate(const Interpreter *in, const Step *step)
                            .host = &(EvalHost){call, check_cancelled, in},
                            .match_kernels = program->is_reference ? NULL : &program->target};
     void *const *operands = gather_operands(in, step);
-    return eval_function(&options, program->module, step->function, (const void *const *)operands,
-                         operands + step->function->body->parameters.count, in->error);
+    /* It is taken for the run, since a callback may start the same program again. */
+    Evaluation *evaluation =
+        in->spare_evaluation ? atomic_exchange(in->spare_evaluation, NULL) : NULL;
+    Status status = eval_again(&evaluation, &options, program->module, step->function,
+                               (const void *const *)operands,
+                               operands + step->function->body->parameters.count, in->error);
+    evaluation_destroy(in->spare_evaluation ? atomic_exchange(in->spare_evaluation, evaluation)
+                                            : evaluation);
+    return status;
 }
 
 static void exchange_pairs(const Interpreter *in, const Step *step)

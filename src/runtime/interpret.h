@@ -3,6 +3,7 @@
 #define PLAIT_RUNTIME_INTERPRET_H
 
 #include "backend/backend.h"
+#include "eval/eval.h"
 #include "ffi/ffi.h"
 
 #include <stdatomic.h>
@@ -16,6 +17,8 @@ typedef struct Interpreter {
     LoadedKernel *const *code; /* for each of the program's kernels */
     void **addresses;          /* for each slot */
     void **operands;           /* room for the slots, or the buffers, of the widest step */
+    /* Where a program that is one short evaluation keeps it between runs; NULL for others. */
+    Evaluation *_Atomic *spare_evaluation;
     char *scratch;
     int64_t scratch_stride;
     /* The run stops once the counter has moved from its value at the start. */

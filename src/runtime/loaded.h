@@ -2,6 +2,7 @@
 #ifndef PLAIT_RUNTIME_LOADED_H
 #define PLAIT_RUNTIME_LOADED_H
 
+#include "eval/eval.h"
 #include "runtime/executable.h"
 #include "runtime/state.h"
 
@@ -12,6 +13,7 @@ typedef struct Placement {
     PoolBlock *constants;
     /* How long a run is expected to take: an estimate at first, then what the last one took. */
     _Atomic int64_t nanoseconds;
+    Evaluation *_Atomic spare_evaluation;
     Job *job; /* being prepared, under the client's lock */
 } Placement;
 
@@ -30,7 +32,8 @@ struct Executable {
     /* A run's workspace holds its temporaries, and from this offset each thread's scratch. */
     int64_t scratch_offset, scratch_stride;
     int widest_step; /* in slots */
-    bool is_timed;   /* false for a program too small to be worth reading the clock */
+    bool keeps_evaluation;
+    bool is_timed; /* false for a program too small to be worth reading the clock */
 };
 
 #endif

@@ -69,6 +69,7 @@ static Status run_steps(const Run *run, char *workspace, Error *error)
         .code = run->placement->code,
         .addresses = run->addresses,
         .operands = run->operands,
+        .spare_evaluation = executable->keeps_evaluation ? &run->placement->spare_evaluation : NULL,
         .scratch = workspace + executable->scratch_offset,
         .scratch_stride = executable->scratch_stride,
         .cancellations = &client->cancellations,
