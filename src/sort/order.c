@@ -63,9 +63,11 @@ static SortKey key_of(ExprPool *pool, const Expr *value, bool is_descending)
                          (const Expr *[3]){value});
     key = expr_convert(pool, unsigned_for(width), key);
     if (is_float) {
-        const Expr *flips = with_bits(pool, OP_SHIFT_LEFT, key, (uint64_t)(width - bits));
+        /* A negative number's magnitude is complemented. */
+        uint64_t spare = (uint64_t)(width - bits);
+        const Expr *flips = with_bits(pool, OP_SHIFT_LEFT, key, spare);
         flips = with_bits(pool, OP_SHIFT_RIGHT_ARITHMETIC, flips, (uint64_t)(width - 1));
-        flips = with_bits(pool, OP_SHIFT_RIGHT_LOGICAL, flips, (uint64_t)(width - bits + 1));
+        flips = with_bits(pool, OP_SHIFT_RIGHT_LOGICAL, flips, spare + 1);
         key = expr_binary(pool, OP_XOR, key, flips);
     }
     if (element_is(value->element, CLASS_SIGNED) && bits < width)
