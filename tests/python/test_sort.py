@@ -51,11 +51,20 @@ def test_top_k_of_several_long_rows():
     assert_result(lambda x: lax.top_k(x, 200)[1], (x,), want, "selection")
 
 
-def test_sort_in_a_loop():
-    def program(x):
-        return lax.fori_loop(0, 3, lambda _, x: jnp.sort(x * x[::-1] - x), x)
+@pytest.mark.parametrize("length", [40, 700, 40_000])
+def test_sort_and_top_k_in_a_loop(length):
+    """The short ones become part of a kernel that runs the whole loop."""
 
-    x = want = np.arange(-20, 20, dtype=np.int32)
+    def step(_, x):
+        x = x * x[::-1] - x
+        return jnp.sort(x) + lax.top_k(x, 3)[0][2]
+
+    def program(x):
+        return lax.fori_loop(0, 3, step, x)
+
+    x = want = np.arange(length, dtype=np.int32) - 20
     for _ in range(3):
         want = np.sort(want * want[::-1] - want)
-    assert_result(program, (x,), want, "rank sort")
+        want = want + want[-3]
+    np.testing.assert_array_equal(on_plait(program, x), want)
+    assert plait.explain(program, x).reference_ops == 0
