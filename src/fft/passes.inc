@@ -93,16 +93,17 @@ INLINED void butterfly(int radix, const Pair *roots, Point *x, Point *y, bool is
     } else if (radix == 4) {
         butterfly_of_four(x, y, is_inverse);
     } else {
+        int half = radix / 2;
         y[0] = x[0];
 #pragma GCC unroll 2
-        for (int term = 1; term <= radix / 2; term++) {
+        for (int term = 1; term <= half; term++) {
             Point sum = PLUS(x[term], x[radix - term]);
             x[radix - term] = MINUS(x[term], x[radix - term]);
             x[term] = sum;
             y[0] = PLUS(y[0], sum);
         }
 #pragma GCC unroll 2
-        for (int output = 1; output <= radix / 2; output++)
+        for (int output = 1; output <= half; output++)
             odd_outputs(radix, roots, output, x, y, is_inverse);
     }
 }
