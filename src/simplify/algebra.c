@@ -29,7 +29,7 @@ static bool is_sum_with_zero(const Value *value)
     const Node *node = value->node;
     if (defined_by(value, OP_ADD))
         return is_float(node_operand(node, 1), 0.0);
-    return defined_by(value, OP_REDUCE) && is_plain_sum(node) &&
+    return defined_by(value, OP_REDUCE) && reduces_by(node, OP_ADD) &&
            is_float(node_operand(node, 1), 0.0);
 }
 

@@ -59,7 +59,7 @@ static bool combines_parts_apart(const Node *node)
     if (node->results.count != 1 ||
         node_operand(node, 0)->type.element != only_result(node)->type.element)
         return false;
-    return is_plain_sum(node) ||
+    return reduces_by(node, OP_ADD) ||
            (!region->nodes.count && region->results.items[0] == region->parameters.items[1]);
 }
 
@@ -70,7 +70,7 @@ static Region *region_for_part(Builder *b, const Node *node, Element part)
     Value *old = region_add_parameter(module, inner.region, type_scalar(part));
     Value *next = region_add_parameter(module, inner.region, type_scalar(part));
     vec_push(module->arena, &inner.region->results,
-             is_plain_sum(node) ? plus(&inner, old, next) : next);
+             reduces_by(node, OP_ADD) ? plus(&inner, old, next) : next);
     return inner.region;
 }
 
@@ -125,14 +125,33 @@ static Value *dot(Builder *b, const Node *node, Parts x, Parts y)
 
 static Value *sum(Builder *b, const Node *node)
 {
-    if (!is_plain_sum(node))
-        return NULL;
     Element element = element_part(only_result(node)->type.element);
     Parts terms = converted(b, parts_of(b, node_operand(node, 0)), element);
     Parts initial = converted(b, parts_of(b, node_operand(node, 1)), element);
     Dims axes = node_dims(node, KEY_DIMENSIONS);
     Value *real = build_sum(b, terms.real, initial.real, axes);
     return joined(b, real, build_sum(b, terms.imag, initial.imag, axes));
+}
+
+/* One reduction that carries both parts, in f64 as the evaluator does. */
+static Value *product(Builder *b, const Node *node)
+{
+    Module *module = b->module;
+    Builder inner = {module, NEW(module->arena, Region), b->location, NULL};
+    Value *operands[4], *parameters[4];
+    for (int at = 0; at < 4; at++) {
+        Value *part = build_unary(b, at % 2 ? OP_IMAG : OP_REAL, node_operand(node, at / 2));
+        operands[at] = build_convert(b, part, ELEMENT_F64);
+        parameters[at] = region_add_parameter(module, inner.region, type_scalar(ELEMENT_F64));
+    }
+    Parts step = complex_multiply(&inner, (Parts){parameters[0], parameters[1]},
+                                  (Parts){parameters[2], parameters[3]});
+    vec_push(module->arena, &inner.region->results, step.real);
+    vec_push(module->arena, &inner.region->results, step.imag);
+    Values parts =
+        build_reduce(b, (Values){operands, 4, 4}, node_dims(node, KEY_DIMENSIONS), inner.region);
+    return whole(b, converted(b, (Parts){parts.items[0], parts.items[1]},
+                              element_part(only_result(node)->type.element)));
 }
 
 static Value *split_binary(Builder *b, const Node *node)
@@ -160,6 +179,7 @@ static Value *split_arithmetic(Builder *b, const Node *node, Value *x)
     case OP_EXP: return whole(b, complex_exp(b, parts_of(b, x)));
     case OP_LOG: return whole(b, complex_log(b, parts_of(b, x)));
     case OP_SQRT: return whole(b, complex_sqrt(b, parts_of(b, x)));
+    case OP_SIGN: return whole(b, complex_sign(b, parts_of(b, x)));
     case OP_SQUARE: return whole(b, complex_square(b, parts_of(b, x)));
     case OP_POWER: return x->type.element == ELEMENT_C64 ? split_binary(b, node) : NULL;
     case OP_SCATTER:
@@ -169,7 +189,10 @@ static Value *split_arithmetic(Builder *b, const Node *node, Value *x)
         return joined(b, z.real, negated(b, z.imag));
     }
     case OP_CONVERT: return convert(b, x, only_result(node)->type.element);
-    case OP_REDUCE: return sum(b, node);
+    case OP_REDUCE:
+        return reduces_by(node, OP_ADD)        ? sum(b, node)
+               : reduces_by(node, OP_MULTIPLY) ? product(b, node)
+                                               : NULL;
     case OP_MULTIPLY:
     case OP_DIVIDE:
     case OP_COMPARE:

@@ -113,6 +113,15 @@ Value *complex_abs(Builder *b, Parts z)
     return build_convert(b, unless_infinite(b, z, length), element);
 }
 
+Parts complex_sign(Builder *b, Parts z)
+{
+    Element element = z.real->type.element;
+    z = converted(b, z, ELEMENT_F64);
+    Parts safe = rescaled(b, z, element);
+    Parts unit = each_with(b, OP_DIVIDE, safe, length_of(b, safe));
+    return converted(b, choose(b, equals(b, z, 0), z, unit), element);
+}
+
 Parts complex_square(Builder *b, Parts z)
 {
     Element element = z.real->type.element;

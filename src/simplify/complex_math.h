@@ -20,6 +20,7 @@ Parts complex_multiply(Builder *b, Parts x, Parts y);
 /* Worked out in f64, with the special values of C's Annex G. */
 Parts complex_divide(Builder *b, Parts x, Parts y);
 Value *complex_abs(Builder *b, Parts z);
+Parts complex_sign(Builder *b, Parts z);
 Parts complex_square(Builder *b, Parts z);
 Parts complex_sqrt(Builder *b, Parts z);
 Parts complex_exp(Builder *b, Parts z);

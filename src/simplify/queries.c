@@ -76,10 +76,10 @@ Value *keep_axes(Builder *b, Value *value, AxisSet kept)
     return build_reshape(b, value, shape);
 }
 
-bool is_plain_sum(const Node *reduce)
+bool reduces_by(const Node *reduce, Op op)
 {
     const Region *reducer = reduce->regions.items[0];
-    const Node *step = defined_by(reducer->results.items[0], OP_ADD);
+    const Node *step = defined_by(reducer->results.items[0], op);
     return reduce->results.count == 1 && step &&
            node_operand(step, 0) == reducer->parameters.items[0] &&
            node_operand(step, 1) == reducer->parameters.items[1];

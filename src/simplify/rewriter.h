@@ -106,7 +106,9 @@ bool is_identity(Dims permutation);
 /* `value` with only the axes of `kept`, taken at index 0 of the others. */
 Value *keep_axes(Builder *b, Value *value, AxisSet kept);
 
-bool is_plain_sum(const Node *reduce);
+/* Whether the node's region does nothing but apply `op` to its two parameters. */
+bool reduces_by(const Node *reduce, Op op);
+
 bool is_empty(Type type);
 bool converts_exactly(Element from, Element to);
 

@@ -73,6 +73,20 @@ def test_power():
     assert_ulps(in_kernels(jax.lax.pow, base, exponent), want, 1)
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_sign(dtype):
+    z = hard_cases(dtype)
+    z = z[np.isfinite(z)]
+    assert_ulps(in_kernels(jax.lax.sign, z), np.sign(z.astype(np.clongdouble)), 2)
+
+
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_product(axis):
+    z = np.sign(scattered(np.complex64)).reshape(20, 25)
+    got = in_kernels(lambda z: z.prod(axis), z)
+    np.testing.assert_allclose(got, z.astype(complex).prod(axis), rtol=1e-7)
+
+
 def test_scatter_and_cumulative_sum():
     z = np.round(scattered(np.complex64))
     places = np.arange(500) * 7 % 40
