@@ -24,6 +24,12 @@ class Case:
         """Whether XLA passes it. Until XLA has run it, assume so."""
         return self.xla.state in ("passed", *NOT_RUN)
 
+    @property
+    def is_worth_listing(self) -> bool:
+        if self.plait.state == "skipped":
+            return self.xla.state == "passed"
+        return self.counts if self.plait.state == "failed" else self.plait.state in journal.FAULTS
+
 
 def load(results: Path, mode: str, file: str) -> list[Case]:
     plait, xla = (
@@ -58,8 +64,7 @@ def show_totals(mode: str, cases: list[Case]) -> None:
 def show_failures(cases: list[Case]) -> None:
     kinds = defaultdict(list)
     for case in cases:
-        missed = case.counts and case.plait.state not in ("passed", *NOT_RUN)
-        if missed or case.plait.state in ("crashed", "hung"):
+        if case.is_worth_listing:
             kind = re.sub(r"(?<![a-z\d])\d[\d.e+x-]*", "N", case.plait.message)[:140]
             kinds[f"{case.plait.state}: {kind}"].append(case)
     for kind, members in sorted(kinds.items(), key=lambda item: -len(item[1])):
