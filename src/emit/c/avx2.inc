@@ -134,3 +134,38 @@ INLINE u32xN encode_f16c_f32xN(f32xN a)
 INLINE f32x8 round_half_f32x8(f32x8 a) { return widen_half_u16x8(narrow_half_f32x8(a)); }
 INLINE f32x8 decode_half_u32x8(u32x8 bits) { return decode_f16c_u32x8(bits); }
 INLINE u32x8 encode_half_f32x8(f32x8 a) { return encode_f16c_f32x8(a); }
+INLINE f32x8 load_half_u16x8(u16x8 bits) { return widen_half_u16x8(bits); }
+INLINE u16x8 store_half_f32x8(f32x8 a) { return narrow_half_f32x8(a); }
+
+/* gcc 12 makes a comparison and a blend of these, and has no builtins for them in common with clang. */
+INLINE i32x8 maximum_i32x8(i32x8 a, i32x8 b)
+{
+    __asm__("vpmaxsd %2, %1, %0" : "=x"(a) : "x"(a), "x"(b));
+    return a;
+}
+
+INLINE i32x8 minimum_i32x8(i32x8 a, i32x8 b)
+{
+    __asm__("vpminsd %2, %1, %0" : "=x"(a) : "x"(a), "x"(b));
+    return a;
+}
+
+INLINE u32x8 maximum_u32x8(u32x8 a, u32x8 b)
+{
+    __asm__("vpmaxud %2, %1, %0" : "=x"(a) : "x"(a), "x"(b));
+    return a;
+}
+
+INLINE u32x8 minimum_u32x8(u32x8 a, u32x8 b)
+{
+    __asm__("vpminud %2, %1, %0" : "=x"(a) : "x"(a), "x"(b));
+    return a;
+}
+
+/* Each half packs its own low bytes, and the two words are then brought together. */
+INLINE u8x8 u8_from_u32x8(u32x8 a)
+{
+    u32x8 bytes = {0x0c080400, 0, 0, 0, 0x0c080400, 0, 0, 0}, words = {0, 4, 0, 0, 0, 0, 0, 0};
+    __asm__("vpshufb %2, %1, %0\n\tvpermd %0, %3, %0" : "=&x"(a) : "x"(a), "x"(bytes), "x"(words));
+    return (u8x8)((u64x4)a)[0];
+}

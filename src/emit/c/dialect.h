@@ -12,6 +12,7 @@ typedef struct CPrinter {
     Printer base;
     int mask_width;
     bool has_streamed;
+    bool exposes_halves; /* some f16 leaves with its own bits, so a signalling NaN must stay one */
 } CPrinter;
 
 typedef struct CValue {

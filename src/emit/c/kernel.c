@@ -90,13 +90,35 @@ static bool has_wide_vectors(Block block)
     return false;
 }
 
-/* Everything after the function's name. */
+static bool is_rounded(const Instr *value)
+{
+    Op op = value->op.op;
+    return value->kind == INSTR_APPLY && (op == OP_ADD || op == OP_SUBTRACT || op == OP_MULTIPLY ||
+                                          op == OP_CONVERT || op_has(op, TRAIT_COSTLY));
+}
+
+static bool exposes_halves(Block block)
+{
+    FOR_EACH (instr, block) {
+        bool is_bitwise = instr->kind == INSTR_APPLY &&
+                          (instr->op.op == OP_BITCAST_CONVERT || instr->op.total_order);
+        const Instr *value = instr->args[0];
+        if (((is_bitwise || instr->kind == INSTR_STORE) && value->element == ELEMENT_F16 &&
+             (is_bitwise || !is_rounded(value))) ||
+            exposes_halves(instr->body) || exposes_halves(instr->otherwise))
+            return true;
+    }
+    return false;
+}
+
 #define SIGNATURE "(void *const *arguments, void *scratch, i64 task)\n"
 
+/* Everything after the function's name. */
 static const char *print_function(Arena *arena, const Kernel *kernel)
 {
     CPrinter p = {.base = printer_start(arena, kernel, &c_dialect),
-                  .mask_width = has_wide_vectors(kernel->body) ? 64 : 32};
+                  .mask_width = has_wide_vectors(kernel->body) ? 64 : 32,
+                  .exposes_halves = exposes_halves(kernel->body)};
     text_add(&p.base.text, SIGNATURE "{\n");
     FOR_EACH (buffer, kernel->buffers)
         c_declare_buffer(&p, buffer);

@@ -9,8 +9,15 @@ static CType stored_type(const CPrinter *p, Element element, bool is_vector)
     return element_bits(element) < 32 ? c_with(held, 'u', 8 * element_bytes(element)) : held;
 }
 
+static bool converts_halves_directly(const CPrinter *p, CType stored, Element element)
+{
+    return element == ELEMENT_F16 && stored.width == 16 && stored.lanes > 1 && !p->exposes_halves;
+}
+
 static CValue from_stored(CPrinter *p, CValue stored, Element element)
 {
+    if (converts_halves_directly(p, stored.type, element))
+        return c_pattern(p, c_with(stored.type, 'f', 32), "load_half_u16xN($0)", &stored);
     return element_bits(element) < 32 ? c_decode(p, c_cast(p, stored, 'u', 32), element) : stored;
 }
 
@@ -161,7 +168,9 @@ void c_store(CPrinter *p, const Instr *store)
     }
     CType stored = stored_type(p, value->element, value->is_vector);
     CValue bits = c_value(p, value);
-    if (stored.width < 32)
+    if (converts_halves_directly(p, stored, value->element))
+        bits = c_pattern(p, stored, "store_half_f32xN($0)", &bits);
+    else if (stored.width < 32)
         bits = c_encode(p, bits, value->element);
     if (value->is_vector && !store->is_contiguous)
         scatter(p, store, bits);

@@ -62,6 +62,10 @@ INLINE u32xN encode_f32xN(f32xN a, int width, int fraction, int bias, int nan_bi
 INLINE f32xN decode_half_u32xN(u32xN bits) { return decode_u32xN(bits, 16, 10, 15, 0x7bff); }
 INLINE u32xN encode_half_f32xN(f32xN a) { return encode_f32xN(a, 16, 10, 15, 0); }
 
+/* These may quieten a signalling NaN. */
+INLINE f32xN load_half_u16xN(u16xN bits) { return decode_half_u32xN(u32_from_u16xN(bits)); }
+INLINE u16xN store_half_f32xN(f32xN a) { return u16_from_u32xN(encode_half_f32xN(a)); }
+
 /* In these formats, the pattern of negative zero is the NaN. */
 INLINE f32xN decode_fnuz_u32xN(u32xN bits, int fraction, int bias)
 {
