@@ -3,6 +3,7 @@
 #include "lower/body.h"
 
 #include "base/arith.h"
+#include "lower/shuffles.h"
 
 #include <stdlib.h>
 
@@ -216,6 +217,14 @@ static void lower_task(Body *body, Nest *nest)
     lower_children(body, nest, number, NULL);
 }
 
+static void lower_unrolled(Body *body, Nest *nest)
+{
+    int first = body->builder.current->block->count;
+    for (int64_t trip = 0; trip < nest->loop.axis->extent; trip++)
+        lower_children(body, nest, index_constant(body->builder.indices, trip), NULL);
+    join_interleaved_stores(&body->builder, first);
+}
+
 void lower_nest(Body *body, Nest *nest)
 {
     if (nest->leaf) {
@@ -226,9 +235,6 @@ void lower_nest(Body *body, Nest *nest)
     case PARALLEL_SERIAL: lower_serial(body, nest); break;
     case PARALLEL_TASK: lower_task(body, nest); break;
     case PARALLEL_VECTOR: lower_children(body, nest, body->builder.kernel->lane, NULL); break;
-    case PARALLEL_UNROLL:
-        for (int64_t trip = 0; trip < nest->loop.axis->extent; trip++)
-            lower_children(body, nest, index_constant(body->builder.indices, trip), NULL);
-        break;
+    case PARALLEL_UNROLL: lower_unrolled(body, nest); break;
     }
 }

@@ -2,6 +2,8 @@
 
 #include "base/arith.h"
 
+#include <string.h>
+
 /* Row `row` of a square after its blocks of `size` lanes and up have changed places. The columns of
  * one square share these steps, so turning it takes lanes * log2(lanes) shuffles in all. */
 static const Instr *turned(KernelBuilder *builder, const Instr *const *rows, int row, int size)
@@ -92,4 +94,67 @@ const Instr *instr_load_nearby(KernelBuilder *builder, Instr load, int64_t count
         wanted.places[k] = (int)(steps[k] - window);
     }
     return merged(builder, wanted);
+}
+
+enum { MOST_INTERLEAVED = 4 };
+
+/* The stores of `block`, from `first` on, that fill the gaps between that store's lanes, in order
+ * of address. Gives their number with `first` itself, or 0 unless they leave no gap and are all
+ * that touch the buffer. */
+static int find_interleaved(KernelBuilder *builder, Block block, int first, int *found)
+{
+    const Instr *lead = block.items[first];
+    int64_t stride;
+    if (lead->kind != INSTR_STORE || !lead->is_vector || lead->is_contiguous ||
+        !index_stride(lead->index, builder->kernel->lane, &stride) || stride < 2 ||
+        stride > MOST_INTERLEAVED)
+        return 0;
+    int count = 0;
+    for (int at = first; at < block.count; at++) {
+        const Instr *instr = block.items[at];
+        if (instr->body.count || instr->otherwise.count)
+            return 0;
+        if (instr->buffer != lead->buffer)
+            continue;
+        if (instr->kind != INSTR_STORE || instr->mask || count == stride ||
+            instr->index != index_affine(builder->indices, lead->index, 1, count))
+            return 0;
+        found[count++] = at;
+    }
+    const Index *start =
+        index_scale_add(builder->indices, builder->kernel->lane, -stride, lead->index);
+    return count == stride && !index_varies_by_lane(builder, start) ? count : 0;
+}
+
+void join_interleaved_stores(KernelBuilder *builder, int from)
+{
+    Block *block = builder->current->block;
+    int lanes = builder->kernel->lanes, found[MOST_INTERLEAVED];
+    for (int at = from; at < block->count; at++) {
+        int count = find_interleaved(builder, *block, at, found);
+        if (!count)
+            continue;
+        Instr store = *block->items[at];
+        const Instr *values[MOST_INTERLEAVED];
+        for (int c = count - 1; c >= 0; c--) {
+            values[c] = block->items[found[c]]->args[0];
+            size_t following = (size_t)(--block->count - found[c]);
+            memmove(block->items + found[c], block->items + found[c] + 1,
+                    following * sizeof *block->items);
+        }
+        const Index *start =
+            index_scale_add(builder->indices, builder->kernel->lane, -count, store.index);
+        store.is_contiguous = true;
+        for (int v = 0; v < count; v++) {
+            LaneSources wanted = {{0}, {0}};
+            for (int k = 0; k < lanes; k++) {
+                wanted.sources[k] = values[(v * lanes + k) % count];
+                wanted.places[k] = (v * lanes + k) / count;
+            }
+            store.args[0] = instr_vector(builder, merged(builder, wanted));
+            store.index = index_affine(builder->indices, start, 1, v * lanes);
+            instr_in_place(builder, store);
+        }
+        at--;
+    }
 }

@@ -16,4 +16,8 @@ const Instr *instr_from_lanes(KernelBuilder *builder, const LaneSources *lanes);
  * they do not. The buffer has `count` elements. */
 const Instr *instr_load_nearby(KernelBuilder *builder, Instr load, int64_t count, Scope *floor);
 
+/* Among the current block's instructions from `from` on, turns strided stores that together fill a
+ * run of memory, as those of a stack on the last axis do, into shuffles and whole vectors. */
+void join_interleaved_stores(KernelBuilder *builder, int from);
+
 #endif

@@ -85,6 +85,20 @@ static bool varies_in_reduction(const Survey *survey, const Index *index)
     return false;
 }
 
+/* Instructions for one vector along `axis`. */
+static double access_cost(const Schedule *schedule, Access access, const Axis *axis)
+{
+    int64_t stride = stride_along(schedule, access.index, axis),
+            distance = max_i64(stride, -stride);
+    if (stride == 0 || stride == 1)
+        return 1;
+    if (distance <= MOST_UNROLLED_EXTENT)
+        return 2 * (double)distance; /* whole vectors and shuffles */
+    /* Lanes that are far apart take a cache line each. */
+    bool is_far = stride != STRIDE_IRREGULAR && distance > schedule->lanes;
+    return (is_far ? 2.5 : 1.5) * schedule->lanes * (access.read ? 1 : 2);
+}
+
 /* Instructions for each point, with `axis` in vectors. */
 static double vector_cost(const Survey *survey, const Axis *axis)
 {
@@ -92,13 +106,7 @@ static double vector_cost(const Survey *survey, const Axis *axis)
     bool is_reduced = axes_find(survey->reduced, axis) >= 0;
     double height = (double)axes_product(survey->reduced), cost = survey->cost + 1;
     FOR_EACH (access, survey->accesses) {
-        int64_t stride = stride_along(survey->schedule, access.index, axis);
-        double own = stride == 0 || stride == 1 ? 1 : 1.5 * lanes;
-        /* Lanes that are far apart also take a cache line each. */
-        if (stride != STRIDE_IRREGULAR && (stride > lanes || stride < -lanes))
-            own += lanes;
-        if (!access.read && own > 1)
-            own *= 2;
+        double own = access_cost(survey->schedule, access, axis);
         cost += is_reduced || varies_in_reduction(survey, access.index) ? own : own / height;
     }
     cost *= (double)round_up(axis->extent, lanes) / (double)axis->extent / lanes;

@@ -40,6 +40,14 @@ def test_scheduler(scheduler):
     assert report.reference_ops == 0, report
 
 
+@pytest.mark.parametrize("parts", [2, 3, 4, 5])
+def test_interleaved_components_are_taken_apart_and_put_together(parts):
+    def rotate(m, x):
+        return m.stack([x[::-1, (k + 1) % parts] * (k + 2) for k in range(parts)], -1)
+
+    check(functools.partial(rotate, jnp), functools.partial(rotate, np), normal(1003, parts))
+
+
 @pytest.mark.parametrize("shape", [(1 << 25,), (1 << 21, 16)])
 def test_error_does_not_grow_with_the_length_of_a_sum(shape):
     tenth = np.float32(0.1)
