@@ -1,5 +1,6 @@
 /* The explanation for people. */
 #include "explain/summary.h"
+#include "ir/foreign.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -57,6 +58,12 @@ static void write_heading(Text *text, const Program *program, const Step *step)
             text_add(text, ", scratch ");
             write_size(text, kernel->scratch_bytes);
         }
+    } else if (step->kind == STEP_EVALUATE) {
+        int calls = 0;
+        FOR_EACH (node, step->nodes)
+            if (is_foreign_call(node))
+                text_printf(text, "%s%s", calls++ ? ", " : ": calls ",
+                            node_string(node, KEY_CALL_TARGET_NAME));
     }
     text_add(text, "\n");
 }

@@ -39,6 +39,7 @@ typedef struct Caller {
     const Allocator *allocator;
     const HandlerRegistry *registry;
     int device;
+    int threads; /* that may compute, this one included; 0 counts as 1 */
     int64_t run_id;
 } Caller;
 

@@ -4,6 +4,9 @@
 
 #include "ffi/ffi.h"
 
+#include <semaphore.h>
+#include <stdatomic.h>
+
 /* What a handler keeps for one call site. */
 typedef struct HandlerState {
     void *data; /* NULL if it keeps nothing */
@@ -15,9 +18,12 @@ struct FfiContext {
     const Caller *caller;
     FfiStage stage;
     HandlerState *state;
+    /* The tasks that the handler has handed to other threads. */
+    atomic_int tasks_started, tasks_running;
+    sem_t task_ended;
 };
 
-/* services.c: runs a handler to its end, and takes over its error. */
+/* services.c: runs a handler, and its tasks, to the end, and takes over its error. */
 Status run_handler(FfiHandler *handler, FfiFrame *frame, Error *error);
 
 /* attributes.c */

@@ -2,9 +2,9 @@
  * from the system's allocator. */
 #include "ffi/frame.h"
 
+#include "backend/host.h"
+
 #include <errno.h>
-#include <semaphore.h>
-#include <stdio.h>
 
 struct FfiError {
     Error error;
@@ -108,16 +108,56 @@ static FfiError *release(FfiFree *record)
     return NULL;
 }
 
-/* The interface allows a pool that is only the calling thread. */
+static void wait_on(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0 && errno == EINTR)
+        continue;
+}
+
+static void *run_task(void *copy)
+{
+    FfiSchedule task = *(FfiSchedule *)copy;
+    deallocate(task.context->caller->allocator, copy);
+    task.task(task.data);
+    task.context->tasks_running--;
+    sem_post(&task.context->task_ended);
+    return NULL;
+}
+
+static bool start_task(const FfiSchedule *task)
+{
+    const Allocator *allocator = task->context->caller->allocator;
+    FfiSchedule *copy = allocate_zeroed(allocator, 1, sizeof *copy);
+    if (!copy)
+        return false;
+    *copy = *task;
+    pthread_t thread;
+    if (host_start_thread(&thread, "plait-ffi", run_task, copy, &(Error){0}) != OK) {
+        deallocate(allocator, copy);
+        return false;
+    }
+    pthread_detach(thread);
+    return true;
+}
+
+/* The device's workers serve only loops whose tasks are all known, and must never block, so a task
+ * gets a thread of its own. Past the device's count it runs here, as the interface allows. */
 static FfiError *schedule(FfiSchedule *record)
 {
+    FfiContext *context = record->context;
+    context->tasks_started++;
+    if (++context->tasks_running < context->caller->threads && start_task(record))
+        return NULL;
+    context->tasks_running--;
     record->task(record->data);
+    sem_post(&context->task_ended);
     return NULL;
 }
 
 static FfiError *count_threads(FfiQuery *record)
 {
-    *record->thread_count = 1;
+    int threads = record->context->caller->threads;
+    *record->thread_count = threads ? threads : 1;
     return NULL;
 }
 
@@ -144,8 +184,7 @@ static FfiError *fail_future(FfiFutureUse *record)
 
 static FfiError *await_future(FfiFuture *future)
 {
-    while (sem_wait(&future->is_done) != 0 && errno == EINTR)
-        continue;
+    wait_on(&future->is_done);
     FfiError *error = future->error;
     sem_destroy(&future->is_done);
     deallocate(&system_allocator, future);
@@ -189,10 +228,15 @@ static const FfiApi api = {
 
 Status run_handler(FfiHandler *handler, FfiFrame *frame, Error *error)
 {
+    FfiContext *context = frame->context;
+    sem_init(&context->task_ended, 0, 0);
     frame->api = &api;
     FfiError *failure = handler(frame);
     if (!failure && frame->future)
         failure = await_future(frame->future);
+    for (int ended = 0; ended < context->tasks_started; ended++)
+        wait_on(&context->task_ended);
+    sem_destroy(&context->task_ended);
     if (!failure)
         return OK;
     *error = failure->error;

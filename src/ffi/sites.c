@@ -40,7 +40,8 @@ static Status run_stage(CallSite *site, FfiStage stage, FfiBuffer *const *buffer
 {
     const Node *call = site->node;
     FfiFrame frame = {.head = FFI_HEAD(FfiFrame, attributes),
-                      .context = &(FfiContext){caller, stage, &site->state},
+                      .context =
+                          &(FfiContext){.caller = caller, .stage = stage, .state = &site->state},
                       .stage = stage,
                       .arguments = list_of(site, buffers, call->operands.count),
                       .results = list_of(site, buffers + call->operands.count, call->results.count),

@@ -38,6 +38,7 @@ typedef struct Flattener {
     Builder builder;
     Node *call; /* the new one */
     Attrs buffer_types;
+    VEC(Dims) orders; /* by buffer */
 } Flattener;
 
 static const Attr *layout_at(const Node *node, Key key, int at)
@@ -59,8 +60,9 @@ static Dims storage_order(const Attr *layout, Type type)
     return is_row_major ? (Dims){0} : order;
 }
 
-static void note_type(Flattener *f, Type type)
+static void note_buffer(Flattener *f, Type type, Dims order)
 {
+    vec_push(f->builder.module->arena, &f->orders, order);
     vec_push(f->builder.module->arena, &f->buffer_types,
              (Attr){.key = KEY_OTHER, .kind = ATTR_TYPE, .type = type});
 }
@@ -76,8 +78,8 @@ static void add_operand(Flattener *f, Value *value, const Attr *layout)
     }
     if (value->type.element == ELEMENT_TUPLE)
         return;
-    note_type(f, value->type);
     Dims order = storage_order(layout, value->type);
+    note_buffer(f, value->type, order);
     vec_push(b->module->arena, &f->call->operands,
              order.count ? build_transpose(b, value, order) : value);
 }
@@ -100,8 +102,8 @@ static Value *add_result(Flattener *f, Type type, const Attr *layout, const Node
                                     source ? layout_at(source, KEY_RESULT_LAYOUTS, m) : NULL, NULL);
         return build_tuple(b, type, members);
     }
-    note_type(f, type);
     Dims order = storage_order(layout, type), shape = {0};
+    note_buffer(f, type, order);
     if (!order.count)
         return node_add_result(b->module, f->call, type);
     FOR_EACH (axis, order)
@@ -148,9 +150,11 @@ static Type tuple_of(Arena *arena, Values values)
     return (Type){ELEMENT_TUPLE, .member_count = values.count, .members = members};
 }
 
-static Status flatten_aliases(Arena *arena, const Node *source, const Node *call, int64_t *aliased,
+static Status flatten_aliases(const Flattener *f, const Node *source, int64_t *aliased,
                               Error *error)
 {
+    Arena *arena = f->builder.module->arena;
+    const Node *call = f->call;
     for (int at = 0; at < call->results.count; at++)
         aliased[at] = -1;
     const Attr *aliases = attrs_find(source->attrs, KEY_OUTPUT_OPERAND_ALIASES);
@@ -166,6 +170,10 @@ static Status flatten_aliases(Arena *arena, const Node *source, const Node *call
             if (aliased[result] >= 0 ||
                 ints_find((Ints){aliased, call->results.count}, operand) >= 0)
                 return fail_at(error, ERR_INVALID, source, "two aliases name the same buffer");
+            if (memcmp(f->orders.items[operand].items,
+                       f->orders.items[call->operands.count + result].items,
+                       sizeof(Dims){0}.items) != 0)
+                return fail_at(error, ERR_INVALID, source, "aliased buffers differ in layout");
             aliased[result] = operand;
         }
     }
@@ -200,7 +208,7 @@ static Status flatten_call(Module *module, Region *region, const Node *source, E
                    add_result(&f, result->type, layout_at(source, KEY_RESULT_LAYOUTS, result_at),
                               source->results.count == 1 ? source : NULL));
     int64_t *aliased = NEW_ARRAY(arena, int64_t, call->results.count);
-    TRY(flatten_aliases(arena, source, call, aliased, error));
+    TRY(flatten_aliases(&f, source, aliased, error));
     FOR_EACH (attr, source->attrs)
         if (!is_superseded(&attr))
             vec_push(arena, &call->attrs, attr);

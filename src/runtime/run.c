@@ -63,7 +63,8 @@ static Status run_steps(const Run *run, char *workspace, Error *error)
     Interpreter interpreter = {
         .program = executable->program,
         .call_sites = &executable->call_sites,
-        .caller = {&client->allocator, &client->handlers, run->placement->executor->index, run->id},
+        .caller = {&client->allocator, &client->handlers, run->placement->executor->index,
+                   run->placement->executor->threads, run->id},
         .backend = client->backend,
         .device = run->placement->executor->device,
         .code = run->placement->code,

@@ -211,3 +211,16 @@ def test_tokens_as_arguments_and_results():
     token, x = run(token, x)
     token.block_until_ready()
     assert x == 3
+
+
+def leave_callbacks_running():
+    def dawdle(_, x):
+        return on_host(lambda y: y + 1, x)
+
+    run = jax.jit(lambda x: jax.lax.fori_loop(0, 300, dawdle, x))
+    globals()["pending"] = run(run(0))
+    return "left"
+
+
+def test_the_process_may_end_while_callbacks_are_due():
+    assert in_fresh_process(leave_callbacks_running) == "left"

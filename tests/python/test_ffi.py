@@ -114,7 +114,7 @@ def test_a_loop_works_in_place():
 
 def test_equal_pure_calls_are_merged():
     report = plait.explain(lambda x: ramp(x) * ramp(x), normal(5))
-    assert report.text.count("custom_call") == 1
+    assert report.text.count("calls ramp") == 1
 
 
 def test_an_error_reaches_the_caller():

@@ -68,6 +68,11 @@ def test_complex_doubles():
     np.testing.assert_allclose(left * values @ right, matrix, atol=1e-13)
 
 
+def test_a_batch_large_enough_for_threads():
+    matrices = normal(64, 48, 48)
+    check(jnp.linalg.svdvals, lambda a: np.linalg.svd(a, compute_uv=False), matrices)
+
+
 def test_a_failed_factorization_gives_nans():
     assert np.isnan(np.diag(on_plait(jnp.linalg.cholesky, -POSITIVE))).all()
 
