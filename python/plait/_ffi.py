@@ -3,8 +3,11 @@
 The structures mirror src/ffi/ffi.h and, as far as a callback reads them, src/ffi/abi.h.
 """
 
+import atexit
 import ctypes
 import math
+import os
+import time
 import traceback
 import uuid
 import weakref
@@ -83,8 +86,17 @@ _FindTarget = CFUNCTYPE(None, c_void_p, c_char_p, POINTER(_Target))
 _FindDeleter = CFUNCTYPE(c_void_p, c_void_p, c_int64)
 
 
+class _CallbackRuns(Structure):
+    _fields_ = (("queued", c_int64), ("ended", c_int64))
+
+
 class _Registry(Structure):
-    _fields_ = (("find_target", _FindTarget), ("find_deleter", _FindDeleter), ("user", c_void_p))
+    _fields_ = (
+        ("find_target", _FindTarget),
+        ("find_deleter", _FindDeleter),
+        ("user", c_void_p),
+        ("callback_runs", POINTER(_CallbackRuns)),
+    )
 
 
 ArrayType = tuple[tuple[int, ...], np.dtype[Any]] | None
@@ -165,7 +177,18 @@ class Registry:
         self._types: list[Mapping[str, Any]] = []
         self._refusals: dict[bytes, bytes] = {}  # the client reads one after we have returned
         self._record = _Registry(_FindTarget(self._find_target), _FindDeleter(self._find_deleter))
+        self._runs = _CallbackRuns()
+        self._record.callback_runs = ctypes.pointer(self._runs)
         self.address = ctypes.addressof(self._record)
+        # A client may outlive this module.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._runs))
+        atexit.register(self._finish_callbacks, os.getpid())
+
+    def _finish_callbacks(self, process: int) -> None:
+        """JAX waits only for the main thread's, and one that meets a dying interpreter aborts."""
+        queued = self._runs.queued
+        while self._runs.ended < queued and os.getpid() == process:
+            time.sleep(0.001)
 
     def add_type(self, registration: Mapping[str, Any]) -> None:
         """Learn how to destroy the state that handlers keep in a type."""

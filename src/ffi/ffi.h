@@ -17,12 +17,18 @@ typedef struct ForeignTarget {
 
 typedef void StateDeleter(void *state);
 
+/* Counts the runs that call back, so that the host program can wait for them before it ends. */
+typedef struct CallbackRuns {
+    _Atomic int64_t queued, ended;
+} CallbackRuns;
+
 /* Where a client finds handlers, which must outlive the executables that use them. Either function
  * may be NULL. They are called while a program is loaded, on that thread. */
 typedef struct HandlerRegistry {
     void (*find_target)(void *user, const char *name, ForeignTarget *target); /* starts zeroed */
     StateDeleter *(*find_deleter)(void *user, int64_t type_id);
     void *user;
+    CallbackRuns *callback_runs; /* may be NULL */
 } HandlerRegistry;
 
 typedef struct CallSite CallSite;

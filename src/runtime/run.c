@@ -107,6 +107,9 @@ static Status perform_run(Job *job, Error *error)
 static void retire_run(Job *job)
 {
     executable_release(((Run *)job->details)->executable);
+    CallbackRuns *counts = job->executor->client->handlers.callback_runs;
+    if (job->calls_back && counts)
+        counts->ended++;
 }
 
 static const JobKind run_kind = {perform_run, retire_run};
@@ -242,9 +245,7 @@ static Status create_job(Executable *executable, Placement *placement, Error *er
                    2 * arguments + results + 1, &placement->job, error));
     placement->job->nanoseconds =
         atomic_load_explicit(&placement->nanoseconds, memory_order_relaxed);
-    /* Callbacks happen in the order of their runs, except for the runs that they start. */
     placement->job->calls_back = executable->call_sites.has_callback;
-    placement->job->keeps_order = placement->job->calls_back && !is_in_callback(executable->client);
     Run *run = placement->job->details;
     run->executable = executable;
     run->placement = placement;
@@ -278,6 +279,9 @@ static Status prepare(Executable *executable, Placement *placement, const Device
 static bool commit(Executable *executable, Job *job, const DeviceRun *part, RunOptions options)
 {
     executable_retain(executable);
+    CallbackRuns *counts = executable->client->handlers.callback_runs;
+    if (job->calls_back && counts)
+        counts->queued++;
     FOR_EACH (argument, executable->program->arguments)
         if (argument.is_donated && !is_kept(options, argument_at))
             buffer_mark_deleted(part->arguments[argument_at]);

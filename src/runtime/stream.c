@@ -64,11 +64,25 @@ static bool has_inputs(const Job *job)
     return true;
 }
 
+/* Half of the threads are kept for nested callbacks, which cannot wait their turn. */
+static bool may_go_first(const Stream *stream, const Job *job)
+{
+    if (job == stream->head)
+        return true;
+    if (job->keeps_order ||
+        (job->calls_back && !job->is_nested && stream->open_count >= MOST_STREAM_THREADS / 2))
+        return false;
+    const Job *earliest = stream->head;
+    while (earliest->submitter != job->submitter)
+        earliest = earliest->next;
+    return earliest == job;
+}
+
 static Job *startable(const Stream *stream)
 {
     Job *job = stream->is_running ? NULL : stream->head;
     for (; job; job = stream->open_count ? job->next : NULL)
-        if (!job->has_started && (job == stream->head || !job->keeps_order) && has_inputs(job))
+        if (!job->has_started && may_go_first(stream, job) && has_inputs(job))
             break;
     return job;
 }
@@ -193,6 +207,10 @@ bool stream_advance(Executor *executor)
 bool stream_add(Job *job)
 {
     Stream *stream = &job->executor->stream;
+    if (stream->head || job->calls_back) {
+        job->submitter = gettid();
+        job->is_nested = is_in_callback(job->executor->client);
+    }
     *(stream->head ? &stream->tail->next : &stream->head) = job;
     stream->tail = job;
     stream->length++;

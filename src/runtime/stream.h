@@ -5,7 +5,8 @@
  *
  * A job that calls back into the host program is the exception, since that code may queue work and
  * wait for it. Such a job runs on one of the stream's own threads, with another standing by, and
- * while it is open the jobs behind it may overtake it.
+ * while it is open a job may overtake those that other threads submitted. Each thread's own jobs
+ * stay in order, which jax.effects_barrier relies on.
  *
  * Everything here needs the client's lock, which the functions that run or wait give up meanwhile.
  */
@@ -16,6 +17,7 @@
 #include "runtime/pool.h"
 
 #include <pthread.h>
+#include <sys/types.h>
 
 typedef struct Executor Executor;
 typedef struct Job Job;
@@ -40,8 +42,10 @@ struct Job {
     int held_count, awaited_count;
     size_t size;
     bool calls_back;
-    bool keeps_order; /* it overtakes nothing */
+    bool keeps_order; /* it overwrites what an earlier job may use, and so overtakes nothing */
+    bool is_nested;   /* submitted by a callback */
     bool has_started;
+    pid_t submitter;  /* a thread's id; unset if the job can neither overtake nor be overtaken */
     pthread_t thread; /* of an open job */
     Job *next, *next_open;
 };

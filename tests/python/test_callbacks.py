@@ -118,12 +118,12 @@ def test_callbacks_may_run_programs_that_call_back():
 
 def test_a_callback_may_wait_for_a_thread_that_runs_programs():
     def work(x):
-        return np.asarray(jax.lax.fori_loop(0, 3, lambda _, y: 2 * y, to_plait(x)))
+        return np.asarray(jax.lax.fori_loop(0, 3, lambda _, y: y + on_host(abs, y), to_plait(x)))
 
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
         check(
             lambda x: on_host(lambda y: pool.submit(work, y).result(), x),
-            lambda x: 8 * x,
+            lambda x: np.where(x > 0, 8 * x, 0),
             normal(9),
         )
 
@@ -140,12 +140,37 @@ def test_donation_waits_for_a_run_that_is_calling_back():
     go = threading.Event()
     x = jnp.asarray(normal(100))
     reader = jax.jit(lambda x: x + on_host(lambda y: go.wait() * np.zeros_like(y), x))(x)
-    writer = jax.jit(lambda x: -x, donate_argnums=0)(x)
-    bystander = jnp.arange(3) + 1
-    np.testing.assert_array_equal(bystander, [1, 2, 3])
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(jax.jit(lambda x: -x, donate_argnums=0), x).result()
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        assert pool.submit(lambda: int(jnp.arange(4).sum())).result() == 6  # this may overtake
     go.set()
     np.testing.assert_array_equal(reader, normal(100))
     np.testing.assert_array_equal(writer, -normal(100))
+
+
+def test_a_threads_own_runs_stay_in_order():
+    go = threading.Event()
+    increment = jax.jit(lambda x: x + 1).lower(0).compile()
+    jax.jit(lambda: io_callback(lambda: go.wait() and None, None))()
+    later = increment(0)
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        assert pool.submit(lambda: int(increment(1))).result() == 2
+    is_early = later.is_ready()
+    go.set()
+    assert not is_early and later == 1
+
+
+def test_many_threads_may_call_back_at_once():
+    go = threading.Event()
+    run = jax.jit(lambda x: on_host(lambda y: go.wait() + y, x)).lower(0).compile()
+    results = {}
+    for number in range(50):
+        thread = threading.Thread(target=lambda n: results.update({n: run(n)}), args=[number])
+        thread.start()
+        thread.join()
+    go.set()
+    assert [int(result) for result in results.values()] == list(range(1, 51))
 
 
 def test_a_callback_may_donate_what_its_own_run_reads():
@@ -218,7 +243,8 @@ def leave_callbacks_running():
         return on_host(lambda y: y + 1, x)
 
     run = jax.jit(lambda x: jax.lax.fori_loop(0, 300, dawdle, x))
-    globals()["pending"] = run(run(0))
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        globals()["pending"] = pool.submit(lambda: run(run(0))).result()
     return "left"
 
 

@@ -58,18 +58,56 @@ static FfiError *announce(FfiFrame *frame)
     return NULL;
 }
 
+static Executable *recursive;
+
+static void post(void *semaphore, const Error *failure)
+{
+    (void)failure;
+    sem_post(semaphore);
+}
+
+/* Counts the first element up to 15, each time by running its own program. It
+ * learns of the end as JAX does, without helping the stream. */
+static FfiError *recurse(FfiFrame *frame)
+{
+    const FfiBuffer *matrix = frame->results.items[0];
+    if (++*(int32_t *)matrix->data == 15)
+        return NULL;
+    Buffer *argument, *result;
+    Event *done;
+    Error error;
+    assert_ok(buffer_upload(executable_client(recursive), 0,
+                            (Type){ELEMENT_I32, 2, matrix->dims, 0, NULL}, matrix->data, NULL,
+                            &argument, &error),
+              error);
+    result = run_for_result(recursive, &argument, 1);
+    assert_ok(buffer_download(result, matrix->data, &done, &error), error);
+    sem_t is_done;
+    sem_init(&is_done, 0, 0);
+    assert_ok(event_on_ready(done, post, &is_done, &error), error);
+    sem_wait(&is_done);
+    sem_destroy(&is_done);
+    event_release(done);
+    buffer_destroy(argument);
+    buffer_destroy(result);
+    return NULL;
+}
+
 static void find_target(void *user, const char *name, ForeignTarget *target)
 {
     (void)user;
     static const struct {
         const char *name;
         FfiHandler *handler;
-    } targets[] = {
-        {"ramp", ramp}, {"twice", twice}, {"tasks", scatter_tasks}, {"announce", announce}};
+    } targets[] = {{"ramp", ramp},
+                   {"twice", twice},
+                   {"tasks", scatter_tasks},
+                   {"announce", announce},
+                   {"recurse", recurse}};
     for (int at = 0; at < COUNT_OF(targets); at++)
         if (strcmp(name, targets[at].name) == 0)
             target->execute = targets[at].handler;
-    target->is_callback = target->execute == announce;
+    target->is_callback = target->execute == announce || target->execute == recurse;
 }
 
 #define MATRIX "tensor<2x3xi32>"
@@ -222,6 +260,29 @@ static void running_out_of_memory_while_binding_leaks_nothing(Arena *arena)
     assert_int_equal(watched.live, 0);
 }
 
+static void a_callback_may_run_programs_on_its_own_device(Arena *arena)
+{
+    Client *client =
+        open_client((ClientOptions){.engine = "reference", .handlers.find_target = find_target});
+    Error error;
+    assert_ok(compile_body(arena, client,
+                           "%r = stablehlo.custom_call @recurse(%x) {" TYPED
+                           ", output_operand_aliases = [" ALIAS("", "0", "") "]} : (" MATRIX
+                                                                             ") -> " MATRIX,
+                           &recursive, &error),
+              error);
+    Buffer *x = upload_matrix(client), *results[20];
+    for (int at = 0; at < COUNT_OF(results); at++)
+        results[at] = run_for_result(recursive, &x, 1);
+    for (int at = 0; at < COUNT_OF(results); at++) {
+        assert_ints(results[at], INTS(15, 20, 30, 40, 50, 60));
+        buffer_destroy(results[at]);
+    }
+    buffer_destroy(x);
+    executable_release(recursive);
+    client_destroy(client);
+}
+
 static void destroying_a_client_ends_the_evaluators_loop(Arena *arena)
 {
     sem_init(&has_begun, 0, 0);
@@ -259,6 +320,7 @@ int main(void)
         arena_test(a_call_ends_only_with_its_tasks),
         arena_test(bad_calls_are_refused_when_compiling),
         arena_test(running_out_of_memory_while_binding_leaks_nothing),
+        arena_test(a_callback_may_run_programs_on_its_own_device),
         arena_test(destroying_a_client_ends_the_evaluators_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
