@@ -1,0 +1,47 @@
+/* Inside the planner: which memory holds each value, as the units of a region go by. */
+#ifndef PLAIT_PLAN_WALK_H
+#define PLAIT_PLAN_WALK_H
+
+#include "plan/generate.h"
+#include "plan/memory.h"
+
+typedef struct Planner {
+    const Generator *generator;
+    Arena *arena, *scratch;
+    Module *module;
+    Allocations allocations; /* a step's slots are their numbers */
+    Allocation **held;       /* by value id */
+    /* By value id: the last unit of its own region to read it, and whether that region returns it.
+     */
+    const Unit **last_reader;
+    bool *is_returned;
+    int now;
+} Planner;
+
+/* One region's planning. */
+typedef struct Walk {
+    Planner *planner;
+    const Partition *partition;
+    Steps *steps;
+} Walk;
+
+Allocation *walk_allocate(Walk *walk, Slot slot);
+Allocation *walk_temporary(Walk *walk, int64_t bytes);
+Allocation *held_in(const Walk *walk, const Value *value);
+void walk_hold(Walk *walk, const Value *value, Allocation *allocation);
+void walk_use(Walk *walk, Step *step, Allocation *allocation);
+void walk_add_step(Walk *walk, Step step);
+Allocation *walk_copy(Walk *walk, Allocation *original);
+bool dies_at(const Walk *walk, const Value *value, const Unit *unit);
+
+/* Whether `unit` is the last to need the memory that holds `value`, and may write to it. */
+bool may_take(const Walk *walk, const Value *value, const Unit *unit);
+
+/* Memory that holds result `at` of the walk's region and nothing else that outlives the region. */
+Allocation *claim_result(Walk *walk, int at);
+
+void plan_units(Walk *walk);
+void plan_while(Walk *walk, const Unit *unit);
+void plan_case(Walk *walk, const Unit *unit);
+
+#endif
