@@ -2,7 +2,7 @@
 
 #include "base/arith.h"
 #include "eval/eval.h"
-#include "fuse/anchor.h"
+#include "fuse/fuse.h"
 #include "ir/foreign.h"
 
 /* In elements. Starting an operation costs the evaluator about as much as this many. */

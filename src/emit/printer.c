@@ -110,8 +110,7 @@ void printer_block(Printer *printer, Block block)
         case INSTR_LOOP: print_loop(printer, instr); break;
         case INSTR_IF: print_branch(printer, instr); break;
         case INSTR_BREAK: printer_line(printer, "break;"); break;
-        case INSTR_STORE:
-        case INSTR_PREFETCH: dialect->statement(printer, instr); break;
+        case INSTR_STORE: dialect->store(printer, instr); break;
         case INSTR_VARIABLE: print_value(printer, instr, dialect->zero(printer, instr)); break;
         case INSTR_GET: print_value(printer, instr, printer_name(printer, instr->args[0])); break;
         case INSTR_SET:

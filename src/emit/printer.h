@@ -14,8 +14,7 @@ typedef struct Dialect {
     const char *(*zero)(Printer *printer, const Instr *variable);
     /* For the kinds from INSTR_CONSTANT to INSTR_LOAD. */
     const char *(*expression)(Printer *printer, const Instr *value);
-    /* For stores and prefetches. */
-    void (*statement)(Printer *printer, const Instr *effect);
+    void (*store)(Printer *printer, const Instr *store);
 } Dialect;
 
 struct Printer {

@@ -62,13 +62,6 @@ int64_t space_kept_count(const Space *space);
 /* The position among the kept axes of the point at `position`. */
 const Index *space_kept_position(IndexPool *pool, const Space *space, const Index *position);
 
-/* A contraction's extents. */
-typedef struct DotShape {
-    int64_t batch, rows, columns, depth;
-} DotShape;
-
-DotShape dot_shape(const Node *node);
-
 struct Anchor {
     const Node *node;
     Role role;

@@ -44,6 +44,13 @@ Fusion *fusion_of(Arena *arena, const Unit *unit);
 /* Of a sort or top_k. */
 int sort_axis(const Node *node);
 
+/* The extents of a contraction whose operands are not empty. */
+typedef struct DotShape {
+    int64_t batch, rows, columns, depth;
+} DotShape;
+
+DotShape dot_shape(const Node *node);
+
 typedef VEC(const Node *) Nodes;
 
 /* Every operation that a kernel unit computes, recomputed ones included. */

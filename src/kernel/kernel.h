@@ -35,9 +35,7 @@ typedef enum InstrKind {
     INSTR_SHUFFLE,  /* lane k is lane pattern[k] of args[0] and args[1] set end to end */
     INSTR_LOAD,     /* buffer[index]; zero, with no access, where `mask` is false */
     INSTR_STORE,    /* buffer[index] = args[0], where `mask` is true; lanes in ascending order */
-    INSTR_PREFETCH, /* a hint that buffer[index], which may be out of bounds, is needed soon */
-    INSTR_VARIABLE, /* a mutable register that starts as zero: how loops and branches carry values
-                     */
+    INSTR_VARIABLE, /* a register that starts as zero: how loops and branches carry values */
     INSTR_GET,      /* the present value of the variable args[0] */
     INSTR_SET,      /* the variable args[0] = args[1] */
     INSTR_LOOP,     /* `body` for each value of a counter from `index` up to `end`, exclusive */

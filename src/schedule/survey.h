@@ -1,4 +1,4 @@
-/* Inside the automatic schedulers: what a set of stages reads, writes and computes at each point.
+/* For the automatic schedulers: what a set of stages reads, writes and computes at each point.
  */
 #ifndef PLAIT_SCHEDULE_SURVEY_H
 #define PLAIT_SCHEDULE_SURVEY_H

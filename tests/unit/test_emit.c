@@ -67,9 +67,6 @@ static HandKernel *build_copy(Arena *arena, const Probe *probe, int lanes)
                             : add_test(hand, true, index_affine(pool, each, -1, EXTENT - 1));
     const Index *to = is_scattered ? each : start;
     const Index *from = probe->variant & REVERSED ? index_affine(pool, each, -1, EXTENT - 1) : to;
-    hand_add(
-        hand,
-        (Instr){.kind = INSTR_PREFETCH, .buffer = in, .index = index_affine(pool, start, 1, 999)});
     Instr *load = hand_load(hand, in, true, from), *store = hand_store(hand, out, to, load);
     load->is_contiguous = store->is_contiguous = !is_scattered;
     load->mask = mask;

@@ -74,12 +74,12 @@ static const char *expression_of(Printer *printer, const Instr *instr)
     }
 }
 
-static void print_statement(Printer *printer, const Instr *effect)
+static void print_store(Printer *printer, const Instr *store)
 {
-    (effect->kind == INSTR_STORE ? c_store : c_prefetch)(c_printer(printer), effect);
+    c_store(c_printer(printer), store);
 }
 
-static const Dialect c_dialect = {"i64", type_of, zero_of, expression_of, print_statement};
+static const Dialect c_dialect = {"i64", type_of, zero_of, expression_of, print_store};
 
 static bool has_wide_vectors(Block block)
 {

@@ -181,8 +181,3 @@ void c_store(CPrinter *p, const Instr *store)
         printer_line(&p->base, "}");
     }
 }
-
-void c_prefetch(CPrinter *p, const Instr *prefetch)
-{
-    printer_line(&p->base, "__builtin_prefetch(%s);", address(p, prefetch).text);
-}
