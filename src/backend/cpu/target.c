@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 /* From the least preferred to the most. */
 static const struct {
     const char *name;
@@ -18,14 +22,26 @@ static const struct {
     {"neon", {.isa = ISA_NEON, .vector_bytes = 16, .vector_registers = 32, .has_fma = true}},
 };
 
+#if defined(__x86_64__)
+/* Older versions of clang do not know F16C by name in __builtin_cpu_supports. */
+static bool host_has_f16c(void)
+{
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+}
+#endif
+
+/* Covers every extension that emit_c_flags turns on. */
 static bool host_runs(Isa isa)
 {
     switch (isa) {
 #if defined(__x86_64__)
     case ISA_AVX512:
-        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-               __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
-    case ISA_AVX2: return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+        return host_runs(ISA_AVX2) && __builtin_cpu_supports("avx512f") &&
+               __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+               __builtin_cpu_supports("avx512dq");
+    case ISA_AVX2:
+        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && host_has_f16c();
     case ISA_SSE2:
 #elif defined(__aarch64__)
     case ISA_NEON:
