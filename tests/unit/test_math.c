@@ -10,7 +10,7 @@ static void errors_stay_within_the_documented_bounds(void **state)
         for (int form = 0; form < 4; form++) {
             UlpSurvey survey = {
                 .op = math_bounds[f].op, .width = form < 2 ? 32 : 64, .target = targets[form % 2]};
-            ulp_sample(&survey, 6000);
+            ulp_sample(&survey, 9000);
             if (survey.ulps > math_bounds[f].ulps)
                 fail_msg("%s, f%d, fma %d: %g ULP at %a, %a", op_name(survey.op), survey.width,
                          form % 2, survey.ulps, survey.a, survey.b);

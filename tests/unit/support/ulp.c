@@ -28,6 +28,15 @@ static long double reference(Op op, long double a, long double b)
     case OP_SIN: return sinl(a);
     case OP_COS: return cosl(a);
     case OP_TAN: return tanl(a);
+    case OP_ASIN: return asinl(a);
+    case OP_ACOS: return acosl(a);
+    case OP_ATAN: return atanl(a);
+    case OP_SINH: return sinhl(a);
+    case OP_COSH: return coshl(a);
+    case OP_ASINH: return asinhl(a);
+    case OP_ACOSH: return acoshl(a);
+    case OP_ATANH: return atanhl(a);
+    case OP_ERFC: return erfcl(a);
     default: return atan2l(a, b);
     }
 }
@@ -41,23 +50,29 @@ static double ulps_between(long double found, long double exact, int width)
     /* Infinity stands one unit beyond the largest number. */
     long double beyond = width == 32 ? 0x1p128L : 0x1p1024L;
     long double least = width == 32 ? FLT_MIN : DBL_MIN;
+    exact = isinf(found) ? fminl(fabsl(exact), beyond) : fabsl(exact);
     found = fminl(fabsl(found), beyond);
-    exact = fminl(fabsl(exact), beyond);
     int exponent = ilogbl(fminl(fmaxl(exact, least), beyond / 2));
     return (double)ldexpl(fabsl(found - exact), (width == 32 ? 23 : 52) - exponent);
 }
 
-void ulp_measure(UlpSurvey *survey, double a, double b)
+static double narrowed(long double value, int width)
 {
-    double found;
-    if (survey->width == 32) {
-        a = (float)a;
-        b = (float)b;
-        found = math_f32(survey->op, &survey->target)((float)a, (float)b);
-    } else {
-        found = math_f64(survey->op, &survey->target)(a, b);
-    }
-    double ulps = ulps_between(found, reference(survey->op, a, b), survey->width);
+    return width == 32 ? (float)value : (double)value;
+}
+
+static bool is_zero_or_infinite(long double value)
+{
+    return value == 0 || isinf(value);
+}
+
+void ulp_record(UlpSurvey *survey, double a, double b, double found)
+{
+    long double exact = reference(survey->op, a, b);
+    bool is_special = is_zero_or_infinite(exact) || is_zero_or_infinite(a) ||
+                      (op_info(survey->op)->operand_count == 2 && is_zero_or_infinite(b));
+    bool is_wrong = is_special && narrowed(exact, survey->width) == exact && found != exact;
+    double ulps = is_wrong ? INFINITY : ulps_between(found, exact, survey->width);
     if (ulps > survey->ulps)
         *survey = (UlpSurvey){survey->op, survey->width, survey->target, ulps, a, b};
 }
@@ -81,55 +96,50 @@ static double random_operand(uint64_t *state, int width, int64_t kind)
     }
 }
 
-static void measure_special_values(UlpSurvey *survey)
+/* The last two are the nearest that a float and a double come to a multiple of pi / 2. */
+// clang-format off
+static const double special_values[] = {
+    0, 0.5, 0.625, 1, 2, 2.5, 3, 88.72, 88.73, 103.9, 709.78, 709.79, 745.1,
+    0x1p23 + 1, 0x1p24, 0x1p53, 0x1p52 + 1,
+    FLT_TRUE_MIN, FLT_MIN, FLT_MAX, DBL_TRUE_MIN, DBL_MIN, DBL_MAX, INFINITY, NAN,
+    0x1.f37c8ap+95, 0x1.6ac5b262ca1ffp+849,
+};
+// clang-format on
+
+enum { SIGNED_SPECIAL_COUNT = 2 * COUNT_OF(special_values) };
+
+static double special_operand(int64_t number)
 {
-    /* The last two are the nearest that a float and a double come to a multiple of pi / 2. */
-    static const double values[] = {0,
-                                    0.5,
-                                    0.625,
-                                    1,
-                                    2,
-                                    2.5,
-                                    3,
-                                    88.72,
-                                    88.73,
-                                    103.9,
-                                    709.78,
-                                    709.79,
-                                    745.1,
-                                    0x1p23 + 1,
-                                    0x1p24,
-                                    0x1p53,
-                                    0x1p52 + 1,
-                                    FLT_MIN,
-                                    FLT_MAX,
-                                    FLT_TRUE_MIN,
-                                    DBL_MIN,
-                                    DBL_MAX,
-                                    INFINITY,
-                                    DBL_TRUE_MIN,
-                                    NAN,
-                                    0x1.f37c8ap+95,
-                                    0x1.6ac5b262ca1ffp+849};
-    for (int a = 0; a < 2 * COUNT_OF(values); a++)
-        for (int b = 0; b < (op_info(survey->op)->operand_count == 2 ? 2 * COUNT_OF(values) : 1);
-             b++)
-            ulp_measure(survey, a % 2 ? -values[a / 2] : values[a / 2],
-                        b % 2 ? -values[b / 2] : values[b / 2]);
+    return (number % 2 ? -1 : 1) * special_values[number / 2];
+}
+
+void ulp_operands(const UlpSurvey *survey, int64_t number, double *a, double *b)
+{
+    int64_t second_count = op_info(survey->op)->operand_count == 2 ? SIGNED_SPECIAL_COUNT : 1;
+    if (number < SIGNED_SPECIAL_COUNT * second_count) {
+        *a = special_operand(number / second_count);
+        *b = special_operand(number % second_count);
+    } else {
+        uint64_t state = hash_word(0, (uint64_t)number);
+        *a = random_operand(&state, survey->width, number);
+        *b = random_operand(&state, survey->width, number / 6);
+        /* Most powers would overflow or vanish; spread half of them over the range of results. */
+        if (survey->op == OP_POWER && number / 36 % 2) {
+            *a = fabs(*a);
+            *b = random_operand(&state, survey->width, 2) / log(*a);
+        }
+    }
+    *a = narrowed(*a, survey->width);
+    *b = narrowed(*b, survey->width);
 }
 
 void ulp_sample(UlpSurvey *survey, int64_t count)
 {
-    measure_special_values(survey);
-    uint64_t state = survey->op;
-    for (int64_t at = 0; at < count; at++) {
-        double a = random_operand(&state, survey->width, at);
-        double b = random_operand(&state, survey->width, at / 6);
-        /* Most powers would overflow or vanish; spread half of them over the range of results. */
-        if (survey->op == OP_POWER && at / 36 % 2) {
-            a = fabs(a);
-            b = random_operand(&state, survey->width, 2) / log(a);
-        }
-        ulp_measure(survey, a, b);
+    for (int64_t number = 0; number < count; number++) {
+        double a, b;
+        ulp_operands(survey, number, &a, &b);
+        ulp_record(survey, a, b,
+                   survey->width == 32 ? math_f32(survey->op, &survey->target)((float)a, (float)b)
+                                       : math_f64(survey->op, &survey->target)(a, b));
     }
 }

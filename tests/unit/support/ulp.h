@@ -20,10 +20,15 @@ typedef struct UlpSurvey {
     double ulps, a, b;
 } UlpSurvey;
 
-/* Rounds the operands to the survey's width. A wrong NaN or sign counts as an infinite error. */
-void ulp_measure(UlpSurvey *survey, double a, double b);
+/* Takes in one result. A wrong NaN or sign counts as an infinite error. So does any error in a
+ * zero or an infinity, or in what the type can hold of a function's value at one of those. */
+void ulp_record(UlpSurvey *survey, double a, double b, double found);
 
-/* Measures the special values, and then `count` seeded random cases of several kinds. */
+/* The operands of a numbered case, rounded to the survey's width: the special values and hard
+ * cases come first, and then seeded random ones of several kinds. */
+void ulp_operands(const UlpSurvey *survey, int64_t number, double *a, double *b);
+
+/* Measures the library's own form of the function on the first `count` cases. */
 void ulp_sample(UlpSurvey *survey, int64_t count);
 
 #endif
