@@ -107,3 +107,5 @@ INLINE void stream_f32x16(void *place, f32x16 a)
 INLINE f32x16 round_half_f32x16(f32x16 a) { return widen_half_u16x16(narrow_half_f32x16(a)); }
 INLINE f32x16 decode_half_u32x16(u32x16 bits) { return decode_f16c_u32x16(bits); }
 INLINE u32x16 encode_half_f32x16(f32x16 a) { return encode_f16c_f32x16(a); }
+INLINE f32x16 load_half_u16x16(u16x16 bits) { return widen_half_u16x16(bits); }
+INLINE u16x16 store_half_f32x16(f32x16 a) { return narrow_half_f32x16(a); }
