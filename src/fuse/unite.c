@@ -12,6 +12,8 @@ enum {
     LEAST_PERSISTENT_ROWS = 4,
     /* Columns are kept in tiles, which must fit the cache at this height. */
     MOST_PERSISTENT_HEIGHT = 1024,
+    /* A longer row would leave the caches anyway, and each thread would need room for one. */
+    MOST_PERSISTENT_LENGTH = 1 << 20,
     MOST_CROSSED_COLUMNS = 1 << 16,
 };
 
@@ -57,7 +59,8 @@ static bool rows_can_persist(const Space *frame)
     if (points < LEAST_THREADED_POINTS)
         return true;
     bool is_inner = frame->reduced >> (frame->rank - 1) & 1;
-    return kept >= LEAST_PERSISTENT_ROWS && (is_inner || points / kept <= MOST_PERSISTENT_HEIGHT);
+    return kept >= LEAST_PERSISTENT_ROWS &&
+           points / kept <= (is_inner ? MOST_PERSISTENT_LENGTH : MOST_PERSISTENT_HEIGHT);
 }
 
 /* Whether the element that `read` wants is made in the row that the reader is working on. */
