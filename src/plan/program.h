@@ -18,6 +18,7 @@ typedef struct Slot {
     SlotKind kind;
     int index;
     int64_t offset, bytes;
+    Element element; /* of the last value that it holds; a hint */
     Literal literal;
 } Slot;
 

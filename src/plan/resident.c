@@ -60,11 +60,30 @@ static bool admit(Loop *loop, Steps steps)
     return true;
 }
 
+/* The type that a slot is moved in. Floats that moved as integers would be kept in integer
+ * registers, and cross over twice on each trip. */
+static Element unit_of(const Slot *slot)
+{
+    bool is_float = slot->element == ELEMENT_F32 || slot->element == ELEMENT_F64;
+    return is_float && slot->bytes <= MOST_LOCAL_BYTES ? slot->element : ELEMENT_U8;
+}
+
+static void print_move(Text *text, int indent, const Slot *slot, const char *from, const char *to)
+{
+    Element unit = unit_of(slot);
+    if (unit == ELEMENT_U8 || slot->bytes != element_bytes(unit))
+        text_printf(text, "%*s__builtin_memcpy(%s, %s, %" PRId64 ");\n", indent, "", to, from,
+                    slot->bytes);
+    else
+        text_printf(text, "%*s*(%s_memory *)%s = *(%s_memory *)%s;\n", indent, "",
+                    element_name(unit), to, element_name(unit), from);
+}
+
 static void print_copy(Loop *loop, Text *text, int indent, int from, int to)
 {
-    int source = argument_of(loop, from);
-    text_printf(text, "%*s__builtin_memcpy(s%d, s%d, %" PRId64 ");\n", indent, "",
-                argument_of(loop, to), source, bytes_of(loop, from));
+    const char *source = arena_printf(loop->scratch, "s%d", argument_of(loop, from));
+    const char *destination = arena_printf(loop->scratch, "s%d", argument_of(loop, to));
+    print_move(text, indent, &loop->program->slots.items[from], source, destination);
 }
 
 static void print_launch(Loop *loop, Text *text, int indent, Step step)
@@ -129,12 +148,15 @@ static const char *print_function(Loop *loop, const Step *step)
             text_printf(&before, "    void *s%d = arguments[%d];\n", number_at, number_at);
             continue;
         }
-        text_printf(&before, "    _Alignas(8) u8 s%d[%" PRId64 "];\n", number_at, slot->bytes);
-        text_printf(&before, "    __builtin_memcpy(s%d, arguments[%d], sizeof s%d);\n", number_at,
-                    number_at, number_at);
+        Element unit = unit_of(slot);
+        const char *local = arena_printf(loop->scratch, "s%d", number_at);
+        const char *home = arena_printf(loop->scratch, "arguments[%d]", number_at);
+        text_printf(&before, "    _Alignas(8) %s %s[%" PRId64 "];\n",
+                    unit == ELEMENT_U8 ? "u8" : element_name(unit), local,
+                    slot->bytes / element_bytes(unit));
+        print_move(&before, 4, slot, home, local);
         if (may_change(loop->program, slot))
-            text_printf(&after, "    __builtin_memcpy(arguments[%d], s%d, sizeof s%d);\n",
-                        number_at, number_at, number_at);
+            print_move(&after, 4, slot, local, home);
     }
     return arena_printf(loop->scratch,
                         "%s    i64 left = %" PRId64 ";\n    for (; left > 0; left--) {\n%s    }\n%s"

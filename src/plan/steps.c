@@ -192,7 +192,8 @@ void plan_steps(const Generator *generator, Module *module, const Function *entr
         if (slot->kind == SLOT_ARGUMENT)
             program->results.items[r].argument = slot->index;
         else
-            *slot = (Slot){.kind = SLOT_RESULT, .index = r, .bytes = slot->bytes};
+            *slot = (Slot){
+                .kind = SLOT_RESULT, .index = r, .bytes = slot->bytes, .element = slot->element};
     }
     program->temporary_bytes = place_temporaries(scratch, planner.allocations);
     number_slots(program, scratch, planner.allocations);

@@ -27,6 +27,7 @@ void walk_hold(Walk *walk, const Value *value, Allocation *allocation)
 {
     Planner *planner = walk->planner;
     planner->held[value->id] = allocation;
+    allocation->slot.element = value->type.element;
     allocation->holders += planner->last_reader[value->id] || planner->is_returned[value->id];
 }
 
