@@ -7,7 +7,7 @@ RELEASE := build/release
 SANITIZED := build/sanitized
 PLUGIN := libplait_pjrt.so
 REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
-C_FILES = $(shell find include src tests examples -name '*.[ch]')
+C_FILES = $(shell find include src tests examples tools -name '*.[ch]')
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-programs integration sanitize lint format install clean

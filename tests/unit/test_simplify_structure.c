@@ -88,9 +88,9 @@ static void a_loop_with_an_effect_survives_unused(Arena *arena)
 {
     SimplifyCase test = {
         .signature = BINARY,
-        .body = LOOP("<4xf32>", "%x", "%y",
-                     "$custom_call @print(%x) {has_side_effect = true} : (<4xf32>) -> ()"
-                     "$return %next, %b, %a") "return %x : <4xf32>"};
+        .body = LOOP ("<4xf32>", "%x", "%y",
+                      "$custom_call @print(%x) {has_side_effect = true} : (<4xf32>) -> ()"
+                      "$return %next, %b, %a") "return %x : <4xf32>"};
     Module *module = read_simplify_case(arena, &test);
     simplify_verified(module, true);
     assert_string_equal(outline_of(module), "while{compare}{add custom_call}");
@@ -100,17 +100,17 @@ static void loops_carry_only_what_changes_and_is_needed(Arena *arena)
 {
     static const SimplifyCase cases[] = {
         {BINARY,
-         LOOP("<4xf32>", "%x", "%y",
-              "%e = $abs %b : <4xf32> %s = $add %a, %e : <4xf32> $return %next, %s, %b") "return"
-                                                                                         " %w#1 "
-                                                                                         ": "
-                                                                                         "<4xf32"
-                                                                                         ">",
+         LOOP ("<4xf32>", "%x", "%y",
+               "%e = $abs %b : <4xf32> %s = $add %a, %e : <4xf32> $return %next, %s, %b") "return"
+                                                                                          " %w#1 "
+                                                                                          ": "
+                                                                                          "<4xf32"
+                                                                                          ">",
          .outline = "abs while{compare}{add add}"},
         {BINARY,
-         LOOP("<4xf32>", "%x", "%y",
-              "%d = $multiply %b, %a : <4xf32> %s = $add %a, %a : <4xf32> $return %next, %s, "
-              "%d") "return %w#1 : <4xf32>",
+         LOOP ("<4xf32>", "%x", "%y",
+               "%d = $multiply %b, %a : <4xf32> %s = $add %a, %a : <4xf32> $return %next, %s, "
+               "%d") "return %w#1 : <4xf32>",
          .outline = "while{compare}{add add}"},
     };
     assert_simplify_cases(arena, cases, COUNT_OF(cases));
@@ -122,7 +122,7 @@ static void large_invariants_stay_inside_loops(Arena *arena)
 {
     static const SimplifyCase cases[] = {
         {"(%x: <20x20xf32>, %v: <20xf32>) -> <20x20xf32>",
-         "%rows = $broadcast_in_dim %v, dims = [0] : (<20xf32>) -> <20x20xf32>" LOOP(
+         "%rows = $broadcast_in_dim %v, dims = [0] : (<20xf32>) -> <20x20xf32>" LOOP (
              "<20x20xf32>", "%x", "%rows",
              "%n = $abs %v : <20xf32>"
              "%columns = $broadcast_in_dim %n, dims = [1] : (<20xf32>) -> <20x20xf32>"
@@ -274,8 +274,8 @@ static void sole_products_are_contracted(Arena *arena)
          "%p = $multiply %x, %x : <4xf16> %r = $add %p, %x : <4xf16> return %r : <4xf16>",
          "multiply add", .contracts = true},
         {BINARY,
-         PRODUCTS LOOP("<4xf32>", "%x", "%y",
-                       "%s = $add %a, %p : <4xf32> $return %next, %s, %b") "return %w#1 : <4xf32>",
+         PRODUCTS LOOP ("<4xf32>", "%x", "%y",
+                        "%s = $add %a, %p : <4xf32> $return %next, %s, %b") "return %w#1 : <4xf32>",
          "multiply while{compare}{add add}", .contracts = true},
     };
     assert_simplify_cases(arena, cases, COUNT_OF(cases));
