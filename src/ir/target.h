@@ -6,7 +6,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum Isa { ISA_GENERIC, ISA_SSE2, ISA_AVX2, ISA_AVX512, ISA_NEON } Isa;
+typedef enum Isa {
+    ISA_GENERIC,
+    ISA_SSE2,
+    ISA_AVX2,
+    ISA_AVX512,
+    ISA_NEON,
+    ISA_OPENCL,
+    ISA_CUDA,
+} Isa;
+
+typedef struct GpuLimits {
+    int processors; /* compute units */
+    int warp;       /* threads that run in step; blocks are best a multiple of it */
+    int block_threads;
+    int64_t threads[3], blocks[3]; /* the most along x, y and z */
+    int64_t shared_bytes;          /* for each block */
+    bool has_f64;
+} GpuLimits;
 
 typedef struct Target {
     Isa isa;
@@ -14,6 +31,12 @@ typedef struct Target {
     bool has_fma;
     int64_t l1_bytes, l2_bytes; /* for each core */
     int64_t l3_bytes;           /* shared */
+    GpuLimits gpu;
 } Target;
+
+static inline bool target_is_gpu(const Target *target)
+{
+    return target->isa == ISA_OPENCL || target->isa == ISA_CUDA;
+}
 
 #endif

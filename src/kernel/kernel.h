@@ -11,18 +11,26 @@
 #include "index/index.h"
 #include "kernel/scalar_op.h"
 
+typedef enum BufferSpace {
+    SPACE_ARGUMENT, /* of the launch */
+    SPACE_SCRATCH,  /* the running thread's own */
+    SPACE_SHARED,   /* one for each block of a GPU */
+} BufferSpace;
+
 /* Dense elements. Two buffers may be the same memory, so order among their accesses matters. */
 typedef struct KernelBuffer {
     Element element;
     bool is_written;
-    /* Either an argument of the launch, or the running thread's own scratch memory. */
-    bool is_scratch;
+    BufferSpace space;
     int argument;
-    int64_t scratch_offset; /* in bytes; a multiple of BUFFER_ALIGNMENT */
+    /* In bytes: where it lies in its space, on a BUFFER_ALIGNMENT boundary, and its length. */
+    int64_t offset, bytes;
 } KernelBuffer;
 
 /* Every buffer starts on this boundary. */
 enum { BUFFER_ALIGNMENT = 64 };
+
+enum { WIDEST_ACCESS = 16 };
 
 typedef enum InstrKind {
     INSTR_CONSTANT, /* the element whose stored form is `bits`, in every lane */
@@ -41,13 +49,21 @@ typedef enum InstrKind {
     INSTR_LOOP,     /* `body` for each value of a counter from `index` up to `end`, exclusive */
     INSTR_IF,       /* `body` if the scalar bool args[0] holds, else `otherwise` */
     INSTR_BREAK,    /* leaves the innermost loop */
+    INSTR_BARRIER,  /* every thread of the block reaches it; `bits` is a set of Fence */
 } InstrKind;
+
+/* What a barrier orders. */
+typedef enum Fence {
+    FENCE_SHARED = 1,
+    FENCE_GLOBAL = 2,
+    FENCE_GRID = 4, /* it waits for every block, which takes a cooperative launch */
+} Fence;
 
 typedef struct Instr Instr;
 typedef VEC(Instr *) Block;
 
 /* In an Index, the `source` of a variable is the instruction that gives it: a loop for its counter,
- * or an integer value, taken lane by lane if it is a vector. Kernel.task and Kernel.lane have none.
+ * or an integer value, taken lane by lane if it is a vector. The Kernel's own variables have none.
  * Only a vector instruction's index may vary by lane. */
 struct Instr {
     InstrKind kind;
@@ -67,18 +83,32 @@ struct Instr {
     bool is_contiguous;
     /* A contiguous unmasked store, aligned to its size, that should bypass the caches. */
     bool is_streaming;
+    /* On a GPU, values are scalars, but one access may move `width` consecutive elements: a power
+     * of two, at most WIDEST_ACCESS bytes, with `index` a multiple of it. Such a load is used only
+     * by INSTR_EXTRACT, and such a store takes its values from `parts`. 0 for other accesses. */
+    int width;
+    const Instr *const *parts;
 
     Block body, otherwise;
 };
 
-/* Printed as `void name(void *const *arguments, void *scratch, int64_t task)`. A launch calls it
- * once for each task below task_count, on any threads and in any order. */
+/* How many blocks a GPU launch has along x, y and z, and how many threads each has. */
+typedef struct Grid {
+    int64_t blocks[3], threads[3];
+} Grid;
+
+/* For a CPU it is printed as `void name(void *const *arguments, void *scratch, int64_t task)`, and
+ * a launch calls it once for each task below task_count, on any threads and in any order. On a GPU
+ * each thread of `grid` runs it, and it has one task and one lane. */
 typedef struct Kernel {
     /* A power of two, or 1 if there are no vectors. A vector of the widest element that the kernel
      * holds in vectors (see scalar_register_bytes) fits one register. */
     int lanes;
     int64_t task_count, scratch_bytes;
     const Index *task, *lane;
+    Grid grid;
+    int64_t shared_bytes;
+    const Index *block[3], *thread[3]; /* constants where the grid's extent is 1 */
     VEC(KernelBuffer *) buffers;
     Block body;
     int instr_count;

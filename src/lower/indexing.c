@@ -68,7 +68,7 @@ AxisIndices locate_writer(const NestTree *tree, const Stage *stage, const Index 
 const Index *storage_offset(const NestTree *tree, const Storage *storage, const Index *position,
                             const AxisIndices *writer)
 {
-    if (storage->memory == MEMORY_GLOBAL && !storage->axes.count)
+    if (storage->place == PLACE_GLOBAL && !storage->axes.count)
         return position;
     IndexPool *pool = &tree->pool->indices;
     const Index *offset = index_constant(pool, 0);

@@ -75,7 +75,7 @@ static Instr result_access(const Point *point, int result, InstrKind kind)
 static const Instr *running_value(const Point *point, int result)
 {
     Storage *storage = result_storage(point, result);
-    if (storage->memory != MEMORY_REGISTERS)
+    if (storage->place != PLACE_REGISTERS)
         return instr_in_place(&point->body->builder, result_access(point, result, INSTR_LOAD));
     const Instr *variable = *register_at(point->body, storage, point->leaf->offsets.items[result]);
     ENSURE(point->body->builder.arena, variable);
@@ -120,7 +120,7 @@ static void store(const Point *point, int result, const Instr *value)
 {
     KernelBuilder *builder = &point->body->builder;
     Storage *storage = result_storage(point, result);
-    if (storage->memory == MEMORY_REGISTERS) {
+    if (storage->place == PLACE_REGISTERS) {
         store_in_register(point, result, value);
         return;
     }
@@ -181,7 +181,7 @@ static void forget_registers(const Point *point)
     if (leaf->definition.kind != DEFINE_MAP && !leaf->is_initial)
         return;
     FOR_EACH (offset, leaf->offsets)
-        if (result_storage(point, offset_at)->memory == MEMORY_REGISTERS)
+        if (result_storage(point, offset_at)->place == PLACE_REGISTERS)
             *register_at(point->body, result_storage(point, offset_at), offset) = NULL;
 }
 

@@ -235,6 +235,6 @@ void lower_nest(Body *body, Nest *nest)
     case PARALLEL_SERIAL: lower_serial(body, nest); break;
     case PARALLEL_TASK: lower_task(body, nest); break;
     case PARALLEL_VECTOR: lower_children(body, nest, body->builder.kernel->lane, NULL); break;
-    case PARALLEL_UNROLL: lower_unrolled(body, nest); break;
+    default: lower_unrolled(body, nest);
     }
 }

@@ -122,12 +122,12 @@ static void note_uses(NestTree *tree, const Leaf *leaf)
         if (expr->kind == EXPR_GUARD)
             note_test(tree, expr->index, false);
         Storage *storage = expr->tensor ? storage_of(tree, expr->tensor) : NULL;
-        if (!storage || storage->memory != MEMORY_REGISTERS)
+        if (!storage || storage->place != PLACE_REGISTERS)
             continue;
         /* Registers cannot be indexed at run time. */
         Deepest deepest = deepest_loop(tree, expr->index);
         if (deepest.has_data || deepest.nest)
-            storage->memory = MEMORY_SCRATCH;
+            storage->place = PLACE_SCRATCH;
     }
 }
 

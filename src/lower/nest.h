@@ -6,7 +6,7 @@
 
 enum { MOST_NESTED_LOOPS = 62, MOST_LANES = 64 };
 
-typedef enum Memory { MEMORY_REGISTERS, MEMORY_SCRATCH, MEMORY_GLOBAL } Memory;
+typedef enum Place { PLACE_REGISTERS, PLACE_SCRATCH, PLACE_SHARED, PLACE_GLOBAL } Place;
 
 typedef struct Scope Scope;
 
@@ -17,7 +17,7 @@ typedef struct Storage {
     int stage_number;
     int level;    /* the loops that its stage shares with all its readers */
     bool is_read; /* by a stage of this schedule */
-    Memory memory;
+    Place place;
     VEC(AllocationAxis) axes; /* `pitch` is the stride; empty for the logical layout */
     int64_t count;
     /* Points past the end of an axis have elements of their own, so writing them is harmless. */

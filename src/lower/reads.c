@@ -14,10 +14,10 @@ const KernelBuffer *buffer_of(Body *body, Storage *storage)
     Kernel *kernel = body->builder.kernel;
     KernelBuffer *buffer = storage->buffer = NEW(arena, KernelBuffer);
     buffer->element = storage->tensor->element;
-    int64_t bytes = storage->count * element_bytes(buffer->element);
-    if (storage->memory == MEMORY_SCRATCH) {
-        buffer->is_scratch = true;
-        buffer->scratch_offset = kernel->scratch_bytes;
+    int64_t bytes = buffer->bytes = storage->count * element_bytes(buffer->element);
+    if (storage->place == PLACE_SCRATCH) {
+        buffer->space = SPACE_SCRATCH;
+        buffer->offset = kernel->scratch_bytes;
         kernel->scratch_bytes += round_up(bytes, BUFFER_ALIGNMENT);
     } else {
         buffer->argument = body->launch->arguments.count;
@@ -145,7 +145,7 @@ static const Instr *read_registers(Body *body, const Storage *storage, const Ind
 
 const Instr *lower_read(Body *body, Storage *storage, const Index *offset)
 {
-    if (storage->memory == MEMORY_REGISTERS)
+    if (storage->place == PLACE_REGISTERS)
         return read_registers(body, storage, offset);
     return read_memory(body, storage, offset);
 }

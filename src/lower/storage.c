@@ -19,7 +19,7 @@ Storage *storage_of(const NestTree *tree, const Tensor *tensor)
 static Storage *add_storage(NestTree *tree, const Tensor *tensor)
 {
     Storage *storage = NEW(tree->arena, Storage);
-    *storage = (Storage){.tensor = tensor, .memory = MEMORY_GLOBAL, .count = tensor->count};
+    *storage = (Storage){.tensor = tensor, .place = PLACE_GLOBAL, .count = tensor->count};
     map_set(tree->arena, &tree->storage_of_tensor, tensor, storage);
     vec_push(tree->arena, &tree->storages, storage);
     return storage;
@@ -71,7 +71,7 @@ static void lay_out(NestTree *tree, Storage *storage)
         storage->count = allocated->pitch * allocated->axis->extent;
     }
     if (storage->level > 0)
-        storage->memory = is_unrolled ? MEMORY_REGISTERS : MEMORY_SCRATCH;
+        storage->place = is_unrolled ? PLACE_REGISTERS : PLACE_SCRATCH;
 }
 
 void plan_storage(NestTree *tree)

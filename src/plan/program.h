@@ -25,10 +25,14 @@ typedef struct Slot {
 typedef struct ProgramKernel {
     KernelSource source;
     int64_t task_count;
+    Grid grid;             /* on a GPU */
+    int64_t shared_bytes;  /* for each block */
     int64_t scratch_bytes; /* for each thread */
     int64_t work;          /* estimated cycles on one core, to judge whether threads would pay */
     const char *scheduler;
     const char *schedule; /* its tensors and loop nests, for people */
+    /* Why each of its barriers is there, and why it could not join the launch before it. */
+    VEC(const char *) barriers;
 } ProgramKernel;
 
 typedef enum StepKind {

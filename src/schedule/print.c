@@ -4,7 +4,9 @@
 
 static void print_loop(Text *text, Loop loop)
 {
-    static const char *const parallels[] = {"", "unroll ", "vector ", "task "};
+    static const char *const parallels[] = {"",          "unroll ",  "vector ",  "task ",
+                                            "block.x ",  "block.y ", "block.z ", "thread.x ",
+                                            "thread.y ", "thread.z "};
     static const char *const kinds[] = {"", "r", "b"};
     text_printf(text, "%s%s%" PRId64, parallels[loop.parallel], kinds[loop.kind],
                 loop.axis->extent);

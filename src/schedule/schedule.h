@@ -44,7 +44,33 @@ typedef enum Parallel {
     PARALLEL_UNROLL,
     PARALLEL_VECTOR, /* at most one in a nest, and as long as the schedule has lanes */
     PARALLEL_TASK,   /* outermost; each point may run on a thread of its own */
+    /* A GPU's. Each is bound at most once in a stage, to any of its loops. */
+    PARALLEL_BLOCK_X,
+    PARALLEL_BLOCK_Y,
+    PARALLEL_BLOCK_Z,
+    PARALLEL_THREAD_X,
+    PARALLEL_THREAD_Y,
+    PARALLEL_THREAD_Z,
+    PARALLEL_COUNT,
 } Parallel;
+
+static inline bool is_block(Parallel parallel)
+{
+    return parallel >= PARALLEL_BLOCK_X && parallel <= PARALLEL_BLOCK_Z;
+}
+
+static inline bool is_thread(Parallel parallel)
+{
+    return parallel >= PARALLEL_THREAD_X && parallel <= PARALLEL_THREAD_Z;
+}
+
+/* Who can see a tensor, from narrowest to widest. */
+typedef enum MemoryType {
+    MEMORY_NARROWEST, /* whichever of the others the readers need */
+    MEMORY_LOCAL,     /* one thread */
+    MEMORY_SHARED,    /* one block */
+    MEMORY_GLOBAL,
+} MemoryType;
 
 typedef struct Loop {
     const Axis *axis;
@@ -59,12 +85,14 @@ typedef struct AllocationAxis {
 } AllocationAxis;
 
 typedef struct Stage {
+    const char *name; /* for messages; NULL to go by its number */
     Definition definition;
     Axes logical;
     VEC(const Transform *) transforms;
     VEC(Loop) loops;
     /* When empty: the logical domain in global memory, else the loops that it does not share. */
     VEC(AllocationAxis) allocation;
+    MemoryType memory;
     bool streams; /* its outputs should bypass the caches where they can */
     int inlined;  /* how many loops it shares with the next stage */
 } Stage;

@@ -56,7 +56,7 @@ View code_scratch(Code *c, Element element, int64_t count)
 {
     const Tensor *tensor = tensor_create(c->arena, element, count);
     int64_t *used = &c->launch->kernel.scratch_bytes;
-    add_buffer(c, tensor, (KernelBuffer){.is_scratch = true, .scratch_offset = *used});
+    add_buffer(c, tensor, (KernelBuffer){.space = SPACE_SCRATCH, .offset = *used});
     *used += round_up(bytes_of(tensor), BUFFER_ALIGNMENT);
     return (View){tensor, number(c, 0), 1};
 }

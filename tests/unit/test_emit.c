@@ -179,8 +179,8 @@ static HandKernel *build_control(Arena *arena, const Probe *probe, int lanes)
     const KernelBuffer *in = hand_buffer(hand, probe->element, false);
     const KernelBuffer *out = hand_buffer(hand, probe->element, true);
     KernelBuffer *scratch = hand_buffer(hand, probe->element, true);
-    scratch->is_scratch = true;
-    scratch->scratch_offset = BUFFER_ALIGNMENT;
+    scratch->space = SPACE_SCRATCH;
+    scratch->offset = BUFFER_ALIGNMENT;
     const Instr *total = hand_add(
         hand, (Instr){.kind = INSTR_VARIABLE, .element = probe->element, .is_vector = true});
     add_row_sums(hand, in, total);

@@ -26,11 +26,11 @@ void c_declare_buffer(CPrinter *p, const KernelBuffer *buffer)
     Arena *arena = p->base.arena;
     const char *type = c_type_name(p, stored_type(p, buffer->element, false));
     const char *place =
-        buffer->is_scratch
-            ? arena_printf(arena, "(void *)((char *)scratch + %" PRId64 ")", buffer->scratch_offset)
+        buffer->space == SPACE_SCRATCH
+            ? arena_printf(arena, "(void *)((char *)scratch + %" PRId64 ")", buffer->offset)
             : arena_printf(arena, "arguments[%d]", buffer->argument);
     printer_line(&p->base, "%s%s_memory *%s = %s;",
-                 buffer->is_written || buffer->is_scratch ? "" : "const ", type,
+                 buffer->is_written || buffer->space == SPACE_SCRATCH ? "" : "const ", type,
                  printer_buffer(&p->base, buffer), place);
 }
 
