@@ -18,6 +18,7 @@ typedef enum Trait {
     TRAIT_COSTLY = 1 << 2, /* many instructions for each element */
     TRAIT_VIEW = 1 << 3,   /* each result element is a copy of one operand element */
     TRAIT_EFFECT = 1 << 4, /* may be observed other than through its results */
+    TRAIT_COLLECTIVE = 1 << 5,
 } Trait;
 
 enum { VARIADIC = -1 };

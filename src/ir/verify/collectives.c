@@ -53,6 +53,8 @@ static Status require_collective(const Check *check)
     REQUIRE(check, !node_int(node, KEY_USE_GLOBAL_DEVICE_IDS) || node_int(node, KEY_CHANNEL_ID) > 0,
             "`use_global_device_ids` needs a positive `channel_id`");
     TRY(take_device_matrix(check, KEY_REPLICA_GROUPS, &groups));
+    if (attrs_find(node->attrs, KEY_ROOT))
+        TRY(require_range(check, KEY_ROOT, 0, groups->type.dims[1] - 1));
     return require_distinct(check, KEY_REPLICA_GROUPS, groups, 0, 1);
 }
 
@@ -124,25 +126,55 @@ Status verify_all_to_all(const Check *check)
 
 Status verify_reduce_scatter(const Check *check)
 {
-    Type result = result_type(check, 0);
     TRY(require_collective(check));
-    TRY(require_tiling(check, KEY_SCATTER_DIMENSION, result, operand_type(check, 0)));
-    TRY(require_combiner(check, 0, check->node->operands));
-    return require_result(check, 0, type_with_element(result, combined_element(check, 0, 0)));
+    for (int at = 0; at < check->node->operands.count; at++) {
+        Type result = result_type(check, at);
+        TRY(require_tiling(check, KEY_SCATTER_DIMENSION, result, operand_type(check, at)));
+        TRY(require_combiner(check, 0, values_span(check->node->operands, at, 1)));
+        TRY(require_result(check, at, type_with_element(result, combined_element(check, 0, 0))));
+    }
+    return OK;
+}
+
+Status verify_collective_scatter(const Check *check)
+{
+    TRY(require_collective(check));
+    for (int at = 0; at < check->node->operands.count; at++) {
+        Type operand = operand_type(check, at), result = result_type(check, at);
+        TRY(require_tiling(check, KEY_SCATTER_DIMENSION, result, operand));
+        TRY(require_result(check, at, type_with_element(result, operand.element)));
+    }
+    return OK;
 }
 
 Status verify_collective_broadcast(const Check *check)
 {
     TRY(require_collective(check));
-    return require_result(check, 0, operand_type(check, 0));
+    return require_like(check, "result", check->node->results, check->node->operands);
 }
 
 Status verify_collective_permute(const Check *check)
 {
     const Literal *pairs;
+    REQUIRE(check, check->node->operands.count, "expected at least 1 operand");
     TRY(take_device_matrix(check, KEY_SOURCE_TARGET_PAIRS, &pairs));
     REQUIRE(check, pairs->type.dims[1] == 2, "`source_target_pairs` should have 2 columns");
     TRY(require_distinct(check, KEY_SOURCE_TARGET_PAIRS, pairs, 0, 2));
     TRY(require_distinct(check, KEY_SOURCE_TARGET_PAIRS, pairs, 1, 2));
-    return require_result(check, 0, operand_type(check, 0));
+    return require_like(check, "result", check->node->results, check->node->operands);
+}
+
+Status verify_sharding_group(const Check *check)
+{
+    REQUIRE(check, attrs_find(check->node->attrs, KEY_GROUP_ID), "`group_id` is missing");
+    return OK;
+}
+
+/* The shapes follow from the shardings, which the shard pass reads and checks. */
+Status verify_manual_computation(const Check *check)
+{
+    const Node *node = check->node;
+    const Region *body = node->regions.items[0];
+    TRY(require_count(check, "parameter", body->parameters.count, node->operands.count));
+    return require_count(check, "result", node->results.count, body->results.count);
 }

@@ -140,7 +140,8 @@ Rule verify_call, verify_while, verify_branches, verify_tuple, verify_get_tuple_
 
 /* collectives.c */
 Rule verify_device_id, verify_all_gather, verify_all_reduce, verify_all_to_all,
-    verify_reduce_scatter, verify_collective_broadcast, verify_collective_permute;
+    verify_reduce_scatter, verify_collective_broadcast, verify_collective_permute,
+    verify_collective_scatter, verify_sharding_group, verify_manual_computation;
 
 /* node.c: everything about one node but its scope and the insides of its regions. */
 Status verify_node(const Check *check);

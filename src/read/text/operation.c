@@ -40,12 +40,12 @@ static const Spelling spellings[] = {
 
 static Spelling find_spelling(Parser *parser, Span name)
 {
-    Op op = op_named(name.chars, name.length);
-    if (op != OP_COUNT)
-        return (Spelling){op_name(op), op, ROLE_NODE};
     for (int at = 0; at < COUNT_OF(spellings); at++)
         if (span_is(name, spellings[at].name))
             return spellings[at];
+    Op op = op_named(name.chars, name.length);
+    if (op != OP_COUNT)
+        return (Spelling){op_name(op), op, ROLE_NODE};
     parser_refuse(parser, "the operation is not supported");
 }
 
