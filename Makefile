@@ -5,6 +5,7 @@ CMAKE_FLAGS ?=
 
 RELEASE := build/release
 SANITIZED := build/sanitized
+RACES := build/races
 PLUGIN := libplait_pjrt.so
 REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
 C_FILES = $(shell find include src tests examples tools -name '*.[ch]')
@@ -39,6 +40,10 @@ sanitize:
 	    -DPLAIT_SANITIZE=address,undefined $(CMAKE_FLAGS)
 	cmake --build $(SANITIZED)
 	ctest --test-dir $(SANITIZED) --output-on-failure --parallel $(JOBS)
+	cmake -B $(RACES) -G Ninja -DCMAKE_BUILD_TYPE=Debug -DPLAIT_TESTS=ON \
+	    -DPLAIT_SANITIZE=thread $(CMAKE_FLAGS)
+	cmake --build $(RACES) --target matmul_cache_alone
+	$(RACES)/tests/unit/matmul_cache_alone
 
 lint: test-programs .venv/has-lint
 	@$(REQUIRE) lint

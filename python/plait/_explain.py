@@ -21,6 +21,8 @@ class Report:
     barriers: int
     matmul_sites: int
     matmul_plans: int
+    matmul_plans_built: int
+    """Those that no earlier program had left in the device's cache."""
     collectives: int
     layout_copies: int
     transfers: int

@@ -68,6 +68,9 @@ typedef struct Backend {
     KernelCounts (*count_kernels)(Device *device);
 
     Status (*launch)(Device *device, const Launch *launch, Error *error);
+
+    /* It lasts until the device closes. Either this or what it gives may be NULL. */
+    const MatmulLibrary *(*matmul_library)(Device *device);
 } Backend;
 
 extern const Backend cpu_backend;

@@ -70,7 +70,10 @@ static Status pass_fuse(Compilation *c)
 
 static Status pass_generate(Compilation *c)
 {
-    c->generator = (Generator){.scratch = c->scratch, .program = c->program, .error = c->error};
+    c->generator = (Generator){.scratch = c->scratch,
+                               .program = c->program,
+                               .error = c->error,
+                               .matmuls = c->options->matmuls};
     return generate_kernels(&c->generator, c->partition);
 }
 

@@ -2,6 +2,7 @@
 #ifndef PLAIT_COMPILE_COMPILE_H
 #define PLAIT_COMPILE_COMPILE_H
 
+#include "matmul/cache.h"
 #include "plan/program.h"
 
 typedef enum Engine {
@@ -13,6 +14,7 @@ typedef enum Engine {
 typedef struct CompileOptions {
     const Allocator *allocator;
     Target target;
+    MatmulCache *matmuls; /* an executor's; NULL for a device that is absent */
     Engine engine;
     bool lacks_compiler;     /* ENGINE_AUTO then leaves every program to the evaluator */
     const char *dump_folder; /* receives each pass's output; NULL for none */

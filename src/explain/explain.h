@@ -11,6 +11,7 @@ typedef struct Report {
         reference_ops; /* operations left to the evaluator, but for constants and foreign calls */
     int64_t barriers;
     int64_t matmul_sites, matmul_plans;
+    int64_t matmul_plans_built; /* those that the executor did not have yet */
     int64_t collectives, layout_copies, transfers, transfers_unmerged;
     int64_t copies; /* sites that copy a whole buffer */
 

@@ -46,7 +46,7 @@ static void write_launch(Text *text, const Program *program, const Step *step)
     text_add(text, ", \"scheduler\": ");
     write_string(text, kernel->scheduler);
     text_printf(text, ", \"tasks\": %" PRId64 ", \"scratch_bytes\": %" PRId64 ", \"matmul\": %s",
-                kernel->task_count, kernel->scratch_bytes, step->is_matmul ? "true" : "false");
+                kernel->task_count, kernel->scratch_bytes, step->plan ? "true" : "false");
 }
 
 static void write_summary(Text *text, const StepSummary *summary)

@@ -6,7 +6,7 @@
 
 typedef struct Census {
     Report report;
-    bool *is_launched, *is_matmul; /* by kernel */
+    bool *is_launched; /* by kernel */
 } Census;
 
 static void count_launch(Census *census, const Step *step)
@@ -15,11 +15,6 @@ static void count_launch(Census *census, const Step *step)
     report->kernels++;
     report->distinct_kernels += !census->is_launched[step->kernel];
     census->is_launched[step->kernel] = true;
-    if (step->is_matmul) {
-        report->matmul_sites++;
-        report->matmul_plans += !census->is_matmul[step->kernel];
-        census->is_matmul[step->kernel] = true;
-    }
 }
 
 static void count_steps(Census *census, const Steps *steps)
@@ -27,6 +22,7 @@ static void count_steps(Census *census, const Steps *steps)
     FOR_EACH (step, *steps) {
         if (step.kind == STEP_LAUNCH)
             count_launch(census, &step);
+        census->report.matmul_sites += step.plan != NULL;
         census->report.copies += step.kind == STEP_COPY;
         if (step.kind == STEP_EVALUATE)
             FOR_EACH (node, step.nodes)
@@ -65,8 +61,10 @@ static void count_bytes(Report *report, const Program *program)
 Report report_of(Arena *arena, const Program *program)
 {
     Census census = {.is_launched = NEW_ARRAY(arena, bool, program->kernels.count),
-                     .is_matmul = NEW_ARRAY(arena, bool, program->kernels.count)};
+                     .report.matmul_plans = program->plans.count};
     count_steps(&census, &program->steps);
+    FOR_EACH (plan, program->plans)
+        census.report.matmul_plans_built += plan->is_new;
     count_bytes(&census.report, program);
     return census.report;
 }
@@ -77,14 +75,23 @@ static const struct {
     const char *name;
     size_t offset;
 } fields[] = {
-    {FIELD(kernels)},         {FIELD(distinct_kernels)},
-    {FIELD(reference_ops)},   {FIELD(barriers)},
-    {FIELD(matmul_sites)},    {FIELD(matmul_plans)},
-    {FIELD(collectives)},     {FIELD(layout_copies)},
-    {FIELD(transfers)},       {FIELD(transfers_unmerged)},
-    {FIELD(copies)},          {FIELD(peak_bytes)},
-    {FIELD(argument_bytes)},  {FIELD(constant_bytes)},
-    {FIELD(temporary_bytes)}, {FIELD(result_bytes)},
+    {FIELD(kernels)},
+    {FIELD(distinct_kernels)},
+    {FIELD(reference_ops)},
+    {FIELD(barriers)},
+    {FIELD(matmul_sites)},
+    {FIELD(matmul_plans)},
+    {FIELD(matmul_plans_built)},
+    {FIELD(collectives)},
+    {FIELD(layout_copies)},
+    {FIELD(transfers)},
+    {FIELD(transfers_unmerged)},
+    {FIELD(copies)},
+    {FIELD(peak_bytes)},
+    {FIELD(argument_bytes)},
+    {FIELD(constant_bytes)},
+    {FIELD(temporary_bytes)},
+    {FIELD(result_bytes)},
     {FIELD(aliased_bytes)},
 };
 

@@ -4,11 +4,9 @@
 
 #include <string.h>
 
-static const char *const kind_names[] = {[STEP_LAUNCH] = "launch",
-                                         [STEP_COPY] = "copy",
-                                         [STEP_EVALUATE] = "evaluate",
-                                         [STEP_WHILE] = "while",
-                                         [STEP_CASE] = "case"};
+static const char *const kind_names[] = {
+    [STEP_LAUNCH] = "launch",     [STEP_MATMUL] = "matmul", [STEP_COPY] = "copy",
+    [STEP_EVALUATE] = "evaluate", [STEP_WHILE] = "while",   [STEP_CASE] = "case"};
 
 static bool is_same_line(const void *entry, const void *key)
 {

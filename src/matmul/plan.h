@@ -1,33 +1,36 @@
-/* Tiled contractions. A plan holds the parameters; the kernel is scheduled like any other. */
+/* How one kind of contraction is computed: a function of its descriptor and an executor alone. */
 #ifndef PLAIT_MATMUL_PLAN_H
 #define PLAIT_MATMUL_PLAN_H
 
-#include "schedule/schedule.h"
+#include "matmul/blocking.h"
+#include "matmul/library.h"
 
-/* How an operand's elements lie, which decides whether and how it is packed. */
-typedef enum OperandLayout {
-    OPERAND_DIRECT,      /* stored, and contiguous in depth */
-    OPERAND_ALONG_DEPTH, /* computed, from memory that runs along the depth */
-    OPERAND_ACROSS,      /* runs along its rows or columns, or along nothing */
-} OperandLayout;
+/* Plain data. */
+typedef struct MatmulAlgorithm {
+    MatmulBlocking blocking; /* every plan has a generated form */
+    bool uses_library;
+    LibraryAlgorithm library;
+} MatmulAlgorithm;
 
-typedef struct MatmulDescriptor {
-    int64_t batch, rows, columns, depth;
-    int element_bytes, lanes;
-    OperandLayout left, right;
-} MatmulDescriptor;
+/* All that a plan may know of its executor. What it points to outlives the plans. */
+typedef struct MatmulContext {
+    Target target;
+    const MatmulLibrary *library; /* may be NULL */
+} MatmulContext;
 
 typedef struct MatmulPlan {
-    /* The register tile. */
-    int tile_rows, tile_vectors;
-    /* What one task packs and multiplies at a time: tiles, tiles and elements. */
-    int64_t row_tiles, column_tiles, depth;
+    MatmulDescriptor descriptor;
+    MatmulAlgorithm algorithm;
+    const MatmulLibrary *library; /* NULL for a generated kernel */
+    void *prepared;               /* the library's */
 } MatmulPlan;
 
-/* A pure function of its arguments. */
-MatmulPlan plan_matmul(const MatmulDescriptor *descriptor, const Target *target);
+/* For the cache, through which all others get their plans. */
+Status matmul_plan_build(const MatmulContext *context, const MatmulDescriptor *descriptor,
+                         MatmulPlan *plan, Error *error);
+void matmul_plan_discard(const MatmulPlan *plan);
 
-/* Schedules a fresh schedule of a matmul fusion. */
-void schedule_matmul(Schedule *schedule);
+/* Of a plan that uses a library. */
+Status matmul_plan_call(const MatmulPlan *plan, const MatmulCall *call, Error *error);
 
 #endif

@@ -8,9 +8,8 @@
  *         add the tile to the task's sums (if there are several depth blocks)
  *     epilogue
  */
-#include "matmul/plan.h"
+#include "matmul/schedule.h"
 
-#include "schedule/automatic.h"
 #include "schedule/survey.h"
 
 #include <limits.h>
@@ -25,33 +24,7 @@ typedef struct Matmul {
     const Transform *row_tile, *row_block, *lanes, *column_tile, *column_block, *depth_block;
 } Matmul;
 
-/* Whether a vector's worth of steps along `axis` reads consecutive elements. */
-static bool runs_along(Schedule *schedule, const Index *index, const Axis *axis)
-{
-    IndexPool *pool = &schedule->fusion->pool->indices;
-    if (axis->extent < schedule->lanes)
-        return stride_along(schedule, index, axis) == 1;
-    const Axis *lane = axis_create(schedule->fusion->pool, schedule->lanes);
-    const Index *vector = index_variable(pool, 0, axis->extent / schedule->lanes - 1, NULL);
-    const Index *split = index_scale_add(pool, vector, schedule->lanes, lane->variable);
-    return stride_along(schedule, index_replace(pool, index, axis->variable, split), lane) == 1;
-}
-
-static OperandLayout layout_of(const Matmul *m, const Expr *operand, const Axis *free_axis)
-{
-    if (operand->kind == EXPR_READ && stride_along(m->schedule, operand->index, m->depth) == 1)
-        return OPERAND_DIRECT;
-    ExprSet all = {.arena = m->schedule->arena};
-    expr_collect(&all, operand);
-    int lead = 0;
-    FOR_EACH (expr, all.nodes)
-        if (expr->kind == EXPR_READ)
-            lead += runs_along(m->schedule, expr->index, m->depth) -
-                    runs_along(m->schedule, expr->index, free_axis);
-    return lead > 0 ? OPERAND_ALONG_DEPTH : OPERAND_ACROSS;
-}
-
-static void tile_product(Matmul *m, const MatmulPlan *plan)
+static void tile_product(Matmul *m, const MatmulBlocking *plan)
 {
     Schedule *schedule = m->schedule;
     Stage *product = m->product;
@@ -96,13 +69,13 @@ static void order_inside_block(const Matmul *m, Stage *stage, Axes inner)
     schedule_reorder(stage, order);
 }
 
-static const Expr *pack_right(Matmul *m, const Expr *operand, OperandLayout layout)
+static const Expr *pack_right(Matmul *m, const Expr *operand, OperandOrder order)
 {
     Schedule *schedule = m->schedule;
     const Axis *tile = m->column_block->inner, *vector = m->column_tile->inner,
                *lane = m->lanes->inner;
     Stage *packed = cache_operand(m, m->product, operand, true);
-    if (layout == OPERAND_ACROSS || schedule->lanes == 1) {
+    if (order == ORDER_ACROSS || schedule->lanes == 1) {
         order_inside_block(m, packed, AXES(m->depth_block->inner, tile, vector, lane));
         schedule_allocate(schedule, packed, AXES(tile, m->depth_block->inner, vector, lane));
         return stage_read(schedule, packed, 0);
@@ -124,7 +97,7 @@ static const Expr *pack_right(Matmul *m, const Expr *operand, OperandLayout layo
     return stage_read(schedule, packed, 0);
 }
 
-static const Expr *pack_left(Matmul *m, const Expr *operand, OperandLayout layout)
+static const Expr *pack_left(Matmul *m, const Expr *operand, OperandOrder order)
 {
     Schedule *schedule = m->schedule;
     const Axis *tile = m->row_block->inner, *row = m->row_tile->inner,
@@ -132,10 +105,10 @@ static const Expr *pack_left(Matmul *m, const Expr *operand, OperandLayout layou
     Stage *packed = cache_operand(m, m->product, operand, false);
     schedule_parallelize(schedule, packed, row, PARALLEL_SERIAL);
     const Transform *lanes =
-        schedule_split(schedule, packed, layout == OPERAND_ACROSS ? row : step, schedule->lanes);
+        schedule_split(schedule, packed, order == ORDER_ACROSS ? row : step, schedule->lanes);
     if (schedule->lanes > 1)
         schedule_parallelize(schedule, packed, lanes->inner, PARALLEL_VECTOR);
-    if (layout == OPERAND_ACROSS) {
+    if (order == ORDER_ACROSS) {
         schedule_parallelize(schedule, packed, lanes->outer, PARALLEL_UNROLL);
         order_inside_block(m, packed, AXES(step, tile, lanes->outer, lanes->inner));
         schedule_allocate(schedule, packed, AXES(tile, step, lanes->outer, lanes->inner));
@@ -145,60 +118,31 @@ static const Expr *pack_left(Matmul *m, const Expr *operand, OperandLayout layou
     return stage_read(schedule, packed, 0);
 }
 
-/* Does the epilogue's arithmetic amount to more than is worth repeating for a whole tile? */
-static bool is_heavy(Schedule *schedule, Stage *epilogue)
+void schedule_matmul(const MatmulSite *site, const MatmulBlocking *blocking)
 {
-    enum { MOST_UNROLLED_EPILOGUE = 8 };
-    Stages alone = {&epilogue, 1, 1};
-    return survey_stages(schedule, alone, epilogue->definition.axes, (Axes){0}).size >
-           MOST_UNROLLED_EPILOGUE;
-}
-
-void schedule_matmul(Schedule *schedule)
-{
-    const Fusion *fusion = schedule->fusion;
-    const Axis *const *frame = fusion->frame.items;
+    Schedule *schedule = site->schedule;
+    const MatmulDescriptor *descriptor = &site->descriptor;
     Matmul m = {.schedule = schedule,
-                .batch = frame[0],
-                .rows = frame[1],
-                .columns = frame[2],
-                .depth = frame[3]};
-    Stages epilogues = {0};
-    FOR_EACH (stage, schedule->stages) {
-        if (stage->definition.is_contraction)
-            m.product = stage;
-        else
-            vec_push(schedule->arena, &epilogues, stage);
-    }
-    /* Index maps may have proved the product unread, or folded its integer factors. */
-    if (!m.product || !epilogues.count ||
-        m.product->definition.values.items[0]->op.op != OP_MULTIPLY) {
-        schedule_automatically(schedule);
-        return;
-    }
-    const Expr *term = m.product->definition.values.items[0], *left = term->args[0],
-               *right = term->args[1];
-    MatmulDescriptor descriptor = {m.batch->extent,
-                                   m.rows->extent,
-                                   m.columns->extent,
-                                   m.depth->extent,
-                                   element_bytes(term->element),
-                                   schedule->lanes,
-                                   layout_of(&m, left, m.rows),
-                                   layout_of(&m, right, m.columns)};
-    MatmulPlan plan = plan_matmul(&descriptor, schedule->target);
-    tile_product(&m, &plan);
-    right = pack_right(&m, right, descriptor.right);
-    if (descriptor.left != OPERAND_DIRECT)
-        left = pack_left(&m, left, descriptor.left);
-    m.product->definition.values.items[0] = expr_binary(fusion->pool, OP_MULTIPLY, left, right);
+                .product = site->product,
+                .batch = site->batch,
+                .rows = site->rows,
+                .columns = site->columns,
+                .depth = site->depth};
+    tile_product(&m, blocking);
+    const Expr *left = site->left.value;
+    const Expr *right = pack_right(&m, site->right.value, descriptor->right.order);
+    if (blocking->packs_left)
+        left = pack_left(&m, left, descriptor->left.order);
+    m.product->definition.values.items[0] =
+        expr_binary(schedule->fusion->pool, OP_MULTIPLY, left, right);
 
+    bool is_heavy = descriptor->activation == ACTIVATION_HEAVY;
     bool has_one_block = m.depth_block->outer->extent == 1;
-    FOR_EACH (epilogue, epilogues) {
+    FOR_EACH (epilogue, site->epilogues) {
         if (has_one_block)
             schedule_promote(schedule, epilogue, m.depth_block->outer);
         schedule_like(schedule, epilogue, m.product);
-        if (!has_one_block || is_heavy(schedule, epilogue)) {
+        if (!has_one_block || is_heavy) {
             schedule_parallelize(schedule, epilogue, m.row_tile->inner, PARALLEL_SERIAL);
             order_inside_block(&m, epilogue, AXES(m.row_block->inner, m.row_tile->inner));
         }
@@ -206,7 +150,7 @@ void schedule_matmul(Schedule *schedule)
     Stage *total = m.product;
     if (has_one_block)
         total->loops.items[stage_find(total, m.depth_block->outer)].kind = LOOP_ITERATION;
-    if (!has_one_block || is_heavy(schedule, vec_last(epilogues)))
+    if (!has_one_block || is_heavy)
         schedule_rfactor(schedule, total, AXES(m.depth_block->inner));
     FOR_EACH (stage, schedule->stages)
         schedule_inline(schedule, stage, INT_MAX);

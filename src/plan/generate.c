@@ -1,7 +1,7 @@
 #include "plan/generate.h"
 
 #include "lower/lower.h"
-#include "matmul/plan.h"
+#include "plan/contraction.h"
 #include "schedule/automatic.h"
 #include "sort/sort.h"
 
@@ -88,10 +88,14 @@ static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena
 {
     const Fusion *fusion = fusion_of(arena, unit);
     Schedule *schedule = schedule_create(fusion, &generator->program->target);
+    UnitCode *code = NEW(generator->scratch, UnitCode);
+    map_set(generator->scratch, &generator->codes, unit, code);
     if (fusion->kind == FUSION_MATMUL)
-        schedule_matmul(schedule);
+        TRY(plan_contraction(generator, schedule, code));
     else
         schedule_automatically(schedule);
+    if (calls_library(code->plan))
+        return OK;
     Launches launches;
     if (lower_schedule(schedule, &launches, generator->error) != OK) {
         error_prefix(generator->error, "internal error in the %s scheduler: ", schedule->scheduler);
@@ -99,14 +103,11 @@ static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena
         return generator->error->status = ERR_INTERNAL;
     }
 
-    UnitCode *code = NEW(generator->scratch, UnitCode);
     code->overwrites = fusion_overwrites(generator->scratch, fusion);
-    code->is_matmul = fusion->kind == FUSION_MATMUL;
     Tensors temporaries = {0};
     FOR_EACH (launch, launches)
         add_launch(generator, arena, code, &temporaries, &launch,
                    describe_launch(schedule, &launch));
-    map_set(generator->scratch, &generator->codes, unit, code);
     return OK;
 }
 

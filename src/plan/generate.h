@@ -3,6 +3,7 @@
 #define PLAIT_PLAN_GENERATE_H
 
 #include "fuse/fuse.h"
+#include "matmul/cache.h"
 #include "plan/program.h"
 
 /* A value of the graph, or else the unit's own temporary of that number. */
@@ -14,21 +15,24 @@ typedef struct CodeArgument {
 typedef struct CodeLaunch {
     int kernel;
     VEC(CodeArgument) arguments;
+    int64_t offsets[2]; /* as in a STEP_MATMUL, which has no kernel */
 } CodeLaunch;
 
 typedef struct UnitCode {
     VEC(CodeLaunch) launches;
     VEC(int64_t) temporary_bytes;
     Overwrites overwrites;
-    bool is_matmul;
+    const ProgramPlan *plan; /* of a contraction */
 } UnitCode;
 
 typedef struct Generator {
     Arena *scratch; /* outlives planning, and is under the program's guard */
     Program *program;
     Error *error;
-    Table kernels;    /* by digest */
-    PointerMap codes; /* from each kernel Unit to its UnitCode */
+    MatmulCache *matmuls; /* may be NULL */
+    Table plans;          /* by descriptor */
+    Table kernels;        /* by digest */
+    PointerMap codes;     /* from each kernel Unit to its UnitCode */
 } Generator;
 
 /* Adds the distinct kernels to the program. */

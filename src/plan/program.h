@@ -5,6 +5,7 @@
 
 #include "emit/emit.h"
 #include "ir/graph.h"
+#include "matmul/plan.h"
 
 typedef enum SlotKind {
     SLOT_ARGUMENT,  /* argument `index` */
@@ -35,9 +36,25 @@ typedef struct ProgramKernel {
     VEC(const char *) barriers;
 } ProgramKernel;
 
+/* What the compiling executor's plan said for one descriptor. */
+typedef struct ProgramPlan {
+    int number;
+    MatmulDescriptor descriptor;
+    MatmulAlgorithm algorithm;
+    bool is_new; /* the executor did not have it yet */
+} ProgramPlan;
+
+static inline bool calls_library(const ProgramPlan *plan)
+{
+    return plan && plan->algorithm.uses_library;
+}
+
 typedef enum StepKind {
     /* Runs `kernel` with `slots` as its arguments. */
     STEP_LAUNCH,
+    /* Calls the library of `plan`. The slots are the left and right operands, from `offsets`, the
+     * result, and those that the plan has of a bias, an addend and a workspace. */
+    STEP_MATMUL,
     /* Copies slots[0] to slots[1], which is as large. */
     STEP_COPY,
     /* Gives `function` to the evaluator; `slots` are its arguments and then its results. If it is
@@ -63,7 +80,8 @@ struct Step {
     VEC(Steps) bodies;
     /* The graph's operations that this step performs, for `explain`. */
     VEC(const Node *) nodes;
-    bool is_matmul; /* set on one launch of each contraction */
+    const ProgramPlan *plan; /* set on one step of each contraction */
+    int64_t offsets[2];
 };
 
 typedef struct ProgramArgument {
@@ -86,6 +104,7 @@ typedef struct Program {
     VEC(ProgramResult) results;
     VEC(Slot) slots;
     VEC(ProgramKernel) kernels; /* distinct */
+    VEC(const ProgramPlan *) plans;
     Steps steps;
     int64_t temporary_bytes;
 } Program;

@@ -45,8 +45,7 @@ static bool admit(Loop *loop, Steps steps)
             loop->work += kernel->work + 1;
             loop->code_bytes += (int64_t)strlen(kernel->source.code);
             loop->scratch_bytes = max_i64(loop->scratch_bytes, kernel->scratch_bytes);
-            if (step.is_matmul || kernel->work > MOST_LAUNCH_WORK ||
-                loop->code_bytes > MOST_CODE_BYTES)
+            if (step.plan || kernel->work > MOST_LAUNCH_WORK || loop->code_bytes > MOST_CODE_BYTES)
                 return false;
         } else if (step.kind != STEP_CASE &&
                    (step.kind != STEP_COPY ||

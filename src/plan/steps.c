@@ -52,9 +52,10 @@ static void plan_kernel(Walk *walk, const Unit *unit)
         temporaries[bytes_at] = walk_temporary(walk, bytes);
     Nodes nodes = unit_nodes(planner->arena, unit);
     FOR_EACH (launch, code->launches) {
-        Step step = {.kind = STEP_LAUNCH,
+        Step step = {.kind = calls_library(code->plan) ? STEP_MATMUL : STEP_LAUNCH,
                      .kernel = launch.kernel,
-                     .is_matmul = code->is_matmul && launch_at == 0};
+                     .plan = launch_at == 0 ? code->plan : NULL,
+                     .offsets = {launch.offsets[0], launch.offsets[1]}};
         step.nodes.items = nodes.items;
         step.nodes.count = step.nodes.capacity = nodes.count;
         FOR_EACH (argument, launch.arguments)

@@ -61,6 +61,9 @@ static void tell_of_no_compiler(Client *client, const char *cause)
 Status executable_build(Client *client, const Recipe *recipe, Executable **executable, Error *error)
 {
     CompileOptions options = client->compile_options;
+    int first_device = recipe->devices.count > 0 ? recipe->devices.items[0] : 0;
+    TRY(client_check_device(client, first_device, error));
+    options.matmuls = client->executors[first_device].matmuls;
     Status status = build(client, recipe, &options, executable, error);
     if (status != ERR_NO_COMPILER)
         return status;

@@ -14,6 +14,16 @@ typedef struct Opening {
     Error *error;
 } Opening;
 
+static Status open_matmuls(Executor *executor, Error *error)
+{
+    const Client *client = executor->client;
+    MatmulContext context = {.target = client->compile_options.target};
+    if (client->backend->matmul_library)
+        context.library = client->backend->matmul_library(executor->device);
+    return matmul_cache_create(&client->allocator, &context, MATMUL_CACHE_CAPACITY,
+                               &executor->matmuls, error);
+}
+
 static Status open_executor(Client *client, const Settings *settings, Error *error)
 {
     Executor *executor = &client->executors[client->executor_count];
@@ -31,7 +41,8 @@ static Status open_executor(Client *client, const Settings *settings, Error *err
     executor->pool = (Pool){
         .allocator = &client->allocator, .backend = client->backend, .device = executor->device};
     client->executor_count++;
-    return stream_start(executor, error);
+    TRY(stream_start(executor, error));
+    return open_matmuls(executor, error);
 }
 
 static Status open_client(void *context)
@@ -91,6 +102,7 @@ void client_destroy(Client *client)
     for (int at = 0; at < client->executor_count; at++)
         stream_stop(&client->executors[at]);
     for (int at = 0; at < client->executor_count; at++) {
+        matmul_cache_destroy(client->executors[at].matmuls);
         pool_clear(&client->executors[at].pool);
         client->backend->close(client->executors[at].device);
     }
@@ -149,6 +161,7 @@ DeviceStatistics client_device_statistics(Client *client, int device)
 {
     const Executor *executor = &client->executors[device];
     KernelCounts kernels = client->backend->count_kernels(executor->device);
+    MatmulCounts plans = matmul_cache_counts(executor->matmuls);
     client_lock(client);
     DeviceStatistics statistics = {.bytes_in_use = executor->pool.used_bytes,
                                    .peak_bytes_in_use = executor->pool.peak_used_bytes,
@@ -156,7 +169,9 @@ DeviceStatistics client_device_statistics(Client *client, int device)
                                    .allocations = executor->pool.allocations,
                                    .kernels_loaded = kernels.loaded,
                                    .kernels_compiled = kernels.compiled,
-                                   .kernels_from_disk = kernels.from_disk};
+                                   .kernels_from_disk = kernels.from_disk,
+                                   .matmul_plans_cached = plans.cached,
+                                   .matmul_plans_built = plans.built};
     client_unlock(client);
     return statistics;
 }

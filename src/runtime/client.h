@@ -57,16 +57,18 @@ void *client_owner(const Client *client);
 
 const Allocator *client_allocator(const Client *client);
 
-/* What executable_compile passes to compile_module. */
+/* What executable_compile passes to compile_module, with its first device's plans. */
 const CompileOptions *client_compile_options(const Client *client);
 
 typedef struct DeviceStatistics {
     int64_t bytes_in_use, peak_bytes_in_use;
-    int64_t bytes_pooled;      /* free, and kept for reuse */
-    int64_t allocations;       /* those that the pool could not serve */
-    int64_t kernels_loaded;    /* now */
-    int64_t kernels_compiled;  /* ever, by the C compiler */
-    int64_t kernels_from_disk; /* ever, from the disk cache */
+    int64_t bytes_pooled;        /* free, and kept for reuse */
+    int64_t allocations;         /* those that the pool could not serve */
+    int64_t kernels_loaded;      /* now */
+    int64_t kernels_compiled;    /* ever, by the C compiler */
+    int64_t kernels_from_disk;   /* ever, from the disk cache */
+    int64_t matmul_plans_cached; /* now */
+    int64_t matmul_plans_built;  /* ever */
 } DeviceStatistics;
 
 DeviceStatistics client_device_statistics(Client *client, int device);

@@ -55,7 +55,7 @@ static int64_t survey_steps(Executable *executable, const Steps *steps)
             time = program->slots.items[step.slots.items[0]].bytes / COPIED_BYTES_PER_NANOSECOND;
         else if (step.kind == STEP_EVALUATE)
             time = evaluation_nanoseconds(&step);
-        else if (step.kind == STEP_WHILE)
+        else if (step.kind == STEP_WHILE || step.kind == STEP_MATMUL)
             time = UNKNOWN_NANOSECONDS;
         total = min_i64(total + time, UNKNOWN_NANOSECONDS);
     }
@@ -155,6 +155,7 @@ static Status describe_executable(void *context)
         Placement *placement = &executable->placements[at];
         placement->executor = &loading->client->executors[devices.items[at]];
         placement->code = NEW_ARRAY(arena, LoadedKernel *, program->kernels.count);
+        placement->plans = NEW_ARRAY(arena, const MatmulPlan *, program->plans.count);
         atomic_init(&placement->nanoseconds, nanoseconds);
     }
     loading->executable = executable;
@@ -203,10 +204,29 @@ static Status load_constants(const Loading *loading, Placement *placement)
     return OK;
 }
 
+/* A library's plan is tied to one device, so each executor has its own. */
+static Status load_plans(const Loading *loading, Placement *placement)
+{
+    FOR_EACH (wanted, loading->program->plans) {
+        if (!calls_library(wanted))
+            continue;
+        TRY(matmul_cache_get(placement->executor->matmuls, &wanted->descriptor,
+                             &placement->plans[wanted_at], NULL, loading->error));
+        const MatmulAlgorithm *own = &placement->plans[wanted_at]->algorithm;
+        if (!own->uses_library ||
+            own->library.workspace_bytes > wanted->algorithm.library.workspace_bytes)
+            return fail(loading->error, ERR_UNSUPPORTED,
+                        "device %d cannot run the matmul plans that the program was compiled with",
+                        placement->executor->index);
+    }
+    return OK;
+}
+
 static Status place(const Loading *loading, Placement *placement)
 {
     const Program *program = loading->program;
     TRY(load_constants(loading, placement));
+    TRY(load_plans(loading, placement));
     return loading->client->backend->load(placement->executor->device, program->kernels.items,
                                           program->kernels.count, placement->code, loading->error);
 }
@@ -250,6 +270,8 @@ void executable_release(Executable *executable)
         const Placement *placement = &executable->placements[at];
         client->backend->unload(placement->executor->device, placement->code,
                                 executable->program->kernels.count);
+        for (int plan = 0; plan < executable->program->plans.count; plan++)
+            matmul_plan_release(placement->plans[plan]);
         evaluation_destroy(placement->spare_evaluation);
         client_lock(client);
         pool_block_release(placement->constants);

@@ -25,6 +25,20 @@ static Status launch(const Interpreter *in, const Step *step)
     return in->backend->launch(in->device, &request, in->error);
 }
 
+static Status multiply(const Interpreter *in, const Step *step)
+{
+    const MatmulPlan *plan = in->plans[step->plan->number];
+    void *const *operands = gather_operands(in, step), *const *optional = operands + 3;
+    MatmulCall request = {.left = (char *)operands[0] + step->offsets[0],
+                          .right = (char *)operands[1] + step->offsets[1],
+                          .result = operands[2]};
+    request.bias = plan->descriptor.has_bias ? *optional++ : NULL;
+    request.addend = plan->descriptor.has_addend ? *optional++ : NULL;
+    if (plan->algorithm.library.workspace_bytes)
+        request.workspace = (char *)*optional + -(uintptr_t)*optional % WORKSPACE_ALIGNMENT;
+    return matmul_plan_call(plan, &request, in->error);
+}
+
 static void copy_slot(const Interpreter *in, int from, int to)
 {
     in->backend->copy(in->device, in->addresses[to], in->addresses[from],
@@ -129,6 +143,7 @@ Status interpret(const Interpreter *interpreter, const Steps *steps)
         TRY(check_cancelled(interpreter));
         switch (step->kind) {
         case STEP_LAUNCH: TRY(launch(interpreter, step)); break;
+        case STEP_MATMUL: TRY(multiply(interpreter, step)); break;
         case STEP_COPY: copy_slot(interpreter, step->slots.items[0], step->slots.items[1]); break;
         case STEP_EVALUATE: TRY(evaluate(interpreter, step)); break;
         case STEP_WHILE: TRY(repeat(interpreter, step)); break;

@@ -14,9 +14,10 @@ typedef struct Interpreter {
     Caller caller; /* whose allocator serves the evaluator too */
     const Backend *backend;
     Device *device;
-    LoadedKernel *const *code; /* for each of the program's kernels */
-    void **addresses;          /* for each slot */
-    void **operands;           /* room for the slots, or the buffers, of the widest step */
+    LoadedKernel *const *code;      /* for each of the program's kernels */
+    const MatmulPlan *const *plans; /* and of its plans */
+    void **addresses;               /* for each slot */
+    void **operands;                /* room for the slots, or the buffers, of the widest step */
     /* Where a program that is one short evaluation keeps it between runs; NULL for others. */
     Evaluation *_Atomic *spare_evaluation;
     char *scratch;

@@ -9,7 +9,8 @@
 /* The program on one device. */
 typedef struct Placement {
     Executor *executor;
-    LoadedKernel **code; /* for each of the program's kernels */
+    LoadedKernel **code;      /* for each of the program's kernels */
+    const MatmulPlan **plans; /* for each of the program's that calls a library */
     PoolBlock *constants;
     /* How long a run is expected to take: an estimate at first, then what the last one took. */
     _Atomic int64_t nanoseconds;

@@ -68,6 +68,7 @@ static Status run_steps(const Run *run, char *workspace, Error *error)
         .backend = client->backend,
         .device = run->placement->executor->device,
         .code = run->placement->code,
+        .plans = run->placement->plans,
         .addresses = run->addresses,
         .operands = run->operands,
         .spare_evaluation = executable->keeps_evaluation ? &run->placement->spare_evaluation : NULL,

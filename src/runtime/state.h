@@ -18,6 +18,7 @@ struct Executor {
     Client *client;
     int index, threads;
     Device *device;
+    MatmulCache *matmuls; /* has a lock of its own */
     Pool pool;
     Stream stream;
 };

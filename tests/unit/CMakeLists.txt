@@ -14,3 +14,13 @@ foreach(source IN LISTS tests)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache)
 endforeach()
+
+# For ThreadSanitizer, which would otherwise need one more build of the whole library.
+set(src ${PROJECT_SOURCE_DIR}/src)
+file(GLOB cache_sources CONFIGURE_DEPENDS ${src}/base/*.c ${src}/matmul/*blocking.c)
+add_executable(matmul_cache_alone EXCLUDE_FROM_ALL test_matmul_cache.c support/mock_library.c
+               ${cache_sources} ${src}/ir/type.c ${src}/matmul/cache.c ${src}/matmul/descriptor.c
+               ${src}/matmul/plan.c)
+target_include_directories(matmul_cache_alone PRIVATE . ${src} ${XXHASH_INCLUDE_DIR})
+target_link_libraries(matmul_cache_alone PRIVATE Threads::Threads m ${CMOCKA_LIBRARY})
+set_target_properties(matmul_cache_alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

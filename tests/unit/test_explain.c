@@ -9,11 +9,11 @@ static void add_node(Program *program, Step *step, Op op, const char *file, int 
     vec_push(program->module->arena, &step->nodes, node);
 }
 
-static Step *add_launch(Program *program, Steps *steps, int kernel, bool is_matmul)
+static Step *add_launch(Program *program, Steps *steps, int kernel, const ProgramPlan *plan)
 {
     Step *step = sketch_step(program, steps, STEP_LAUNCH, NULL, 0, 0);
     step->kernel = kernel;
-    step->is_matmul = is_matmul;
+    step->plan = plan;
     return step;
 }
 
@@ -30,14 +30,16 @@ static Program *sketch_sample(const char *file)
     int product = sketch_kernel(program, "first();", 8), sum = sketch_kernel(program, "", 1);
     program->kernels.items[sum].schedule = "for i\n  for j\n";
 
-    Step *step = add_launch(program, &program->steps, sum, false);
+    ProgramPlan *plan = NEW(program->module->arena, ProgramPlan);
+    vec_push(program->module->arena, &program->plans, plan);
+    Step *step = add_launch(program, &program->steps, sum, NULL);
     add_node(program, step, OP_ADD, file, 3);
     add_node(program, step, OP_TANH, file, 4);
     add_node(program, step, OP_ADD, file, 3);
     add_node(program, step, OP_CONSTANT, file, 9);
-    add_launch(program, &program->steps, product, true);
+    add_launch(program, &program->steps, product, plan);
     Steps *bodies = sketch_step(program, &program->steps, STEP_WHILE, &state, 1, 2)->bodies.items;
-    add_launch(program, &bodies[1], product, true);
+    add_launch(program, &bodies[1], product, plan);
     step = sketch_step(program, &bodies[0], STEP_EVALUATE, NULL, 0, 0);
     add_node(program, step, OP_CONSTANT, NULL, 0);
     add_node(program, step, OP_SORT, NULL, 0);

@@ -1,0 +1,73 @@
+/* All that a plan may depend on, of one contraction:
+ *
+ *   result[b, i, j] = activation(sum over k of left[b, i, k] * right[b, k, j] + bias[j] + addend)
+ *
+ * The result and the addend are dense and row-major, so a column-major library computes the
+ * transposed product, with the operands exchanged. Addresses belong to a call, not to a plan. */
+#ifndef PLAIT_MATMUL_DESCRIPTOR_H
+#define PLAIT_MATMUL_DESCRIPTOR_H
+
+#include "ir/type.h"
+
+typedef enum OperandSource {
+    OPERAND_STORED,   /* a strided matrix at a fixed place, as a library takes it */
+    OPERAND_VIEWED,   /* read from memory, contiguous along `order`, but not so regularly */
+    OPERAND_COMPUTED, /* anything else */
+} OperandSource;
+
+/* Which way an operand's memory runs, or most of what it is computed from. */
+typedef enum OperandOrder {
+    ORDER_ACROSS, /* along the left's rows or the right's columns, or along nothing */
+    ORDER_ALONG_DEPTH,
+} OperandOrder;
+
+typedef struct MatmulOperand {
+    Element element; /* in memory; each is converted to the accumulator's */
+    OperandSource source;
+    OperandOrder order;
+    /* Of a stored operand: a power of two that divides its address, and its strides in elements. */
+    int alignment;
+    int64_t pitch, batch_stride;
+} MatmulOperand;
+
+typedef enum MatmulActivation {
+    ACTIVATION_NONE,
+    ACTIVATION_RELU,
+    /* Any other epilogue, bias and addend included: a few operations, or many. */
+    ACTIVATION_LIGHT,
+    ACTIVATION_HEAVY,
+} MatmulActivation;
+
+typedef enum MatmulPolicy {
+    POLICY_FASTEST,
+    POLICY_GENERATED, /* no library */
+} MatmulPolicy;
+
+typedef struct MatmulDescriptor {
+    int64_t batch, rows, columns, depth;
+    MatmulOperand left, right;
+    Element accumulator, result; /* the bias and the addend have the result's element */
+    MatmulActivation activation;
+    bool has_bias, has_addend;
+    int lanes; /* of the kernel's vectors, which its widest element decides */
+    MatmulPolicy policy;
+    int64_t workspace_limit; /* in bytes, for a library */
+} MatmulDescriptor;
+
+/* Zeroes what cannot matter, so that equal problems have equal descriptors. */
+MatmulDescriptor matmul_normalize(MatmulDescriptor descriptor);
+
+/* Every field, free of padding: what is hashed, compared and stored. */
+enum { MATMUL_KEY_WORDS = 24 };
+
+typedef struct MatmulKey {
+    int64_t words[MATMUL_KEY_WORDS];
+} MatmulKey;
+
+MatmulKey matmul_key(const MatmulDescriptor *descriptor);
+bool matmul_key_equal(const MatmulKey *a, const MatmulKey *b);
+
+/* Whether it is all said by the descriptor, so that a library could compute it. */
+bool matmul_is_plain(const MatmulDescriptor *descriptor);
+
+#endif

@@ -1,0 +1,154 @@
+#include "matmul/site.h"
+
+#include "base/arith.h"
+#include "kernel/kernel.h"
+#include "schedule/survey.h"
+
+enum {
+    /* More arithmetic than this is not worth repeating for each register of a tile. */
+    MOST_LIGHT_EPILOGUE = 8,
+    WORKSPACE_LIMIT = 32 << 20,
+};
+
+static bool applies(const Expr *expr, Op op)
+{
+    return expr->kind == EXPR_APPLY && expr->op.op == op;
+}
+
+/* Whether a vector's worth of steps along `axis` reads consecutive elements. */
+static bool runs_along(Schedule *schedule, const Index *index, const Axis *axis)
+{
+    IndexPool *pool = &schedule->fusion->pool->indices;
+    if (axis->extent < schedule->lanes || schedule->lanes == 1)
+        return stride_along(schedule, index, axis) == 1;
+    const Axis *lane = axis_create(schedule->fusion->pool, schedule->lanes);
+    const Index *vector = index_variable(pool, 0, axis->extent / schedule->lanes - 1, NULL);
+    const Index *split = index_scale_add(pool, vector, schedule->lanes, lane->variable);
+    return stride_along(schedule, index_replace(pool, index, axis->variable, split), lane) == 1;
+}
+
+static OperandOrder order_of(const MatmulSite *site, const Expr *operand, const Axis *free_axis)
+{
+    ExprSet all = {.arena = site->schedule->arena};
+    expr_collect(&all, operand);
+    int lead = 0;
+    FOR_EACH (expr, all.nodes)
+        if (expr->kind == EXPR_READ)
+            lead += runs_along(site->schedule, expr->index, site->depth) -
+                    runs_along(site->schedule, expr->index, free_axis);
+    return lead > 0 ? ORDER_ALONG_DEPTH : ORDER_ACROSS;
+}
+
+static MatmulOperand describe_operand(const MatmulSite *site, SiteOperand *place,
+                                      const Axis *free_axis)
+{
+    Schedule *schedule = site->schedule;
+    const Expr *read = applies(place->value, OP_CONVERT) ? place->value->args[0] : place->value;
+    MatmulOperand operand = {.element = place->value->element,
+                             .source = OPERAND_COMPUTED,
+                             .order = order_of(site, place->value, free_axis)};
+    bool is_along = operand.order == ORDER_ALONG_DEPTH;
+    const Axis *inner = is_along ? site->depth : free_axis,
+               *outer = is_along ? free_axis : site->depth;
+    if (read->kind != EXPR_READ || stride_along(schedule, read->index, inner) != 1)
+        return operand;
+    operand.element = read->element;
+    operand.pitch = outer->extent > 1 ? stride_along(schedule, read->index, outer) : inner->extent;
+    operand.batch_stride = stride_along(schedule, read->index, site->batch);
+    bool is_strided =
+        operand.pitch >= inner->extent && operand.batch_stride >= 0 && !index_has_data(read->index);
+    operand.source = is_strided ? OPERAND_STORED : OPERAND_VIEWED;
+    if (is_strided) {
+        place->tensor = read->tensor;
+        place->offset = read->index->min * element_bytes(read->element);
+        operand.alignment = (int)gcd_i64(place->offset, BUFFER_ALIGNMENT);
+    }
+    return operand;
+}
+
+/* Takes `term` as the bias or the addend, if it is one and that is still free. */
+static bool take_term(MatmulSite *site, const Expr *term)
+{
+    if (term->kind != EXPR_READ || !term->tensor->value || term->element != site->result->element)
+        return false;
+    const Index *point = axes_position(site->schedule->fusion->pool, site->product->logical);
+    const Tensor **place = term->index == point                     ? &site->addend
+                           : term->index == site->columns->variable ? &site->bias
+                                                                    : NULL;
+    if (!place || *place)
+        return false;
+    *place = term->tensor;
+    return true;
+}
+
+/* Whether the epilogue has the form that a descriptor can state. */
+static bool match_epilogue(MatmulSite *site)
+{
+    const Definition *epilogue = &site->epilogues.items[0]->definition;
+    if (site->epilogues.count > 1 || epilogue->values.count > 1 || epilogue->target)
+        return false;
+    const Expr *value = epilogue->values.items[0];
+    const Expr *zero = expr_constant(site->schedule->fusion->pool, value->element, 0);
+    if (applies(value, OP_MAXIMUM) && (value->args[0] == zero || value->args[1] == zero)) {
+        site->descriptor.activation = ACTIVATION_RELU;
+        value = value->args[value->args[0] == zero];
+    }
+    while (applies(value, OP_ADD)) {
+        bool is_first = take_term(site, value->args[0]);
+        if (!is_first && !take_term(site, value->args[1]))
+            return false;
+        value = value->args[is_first];
+    }
+    /* A library would add its terms before rounding the sum. */
+    if (applies(value, OP_CONVERT) && !site->bias && !site->addend)
+        value = value->args[0];
+    return value == stage_read(site->schedule, site->product, 0);
+}
+
+static void describe_epilogue(MatmulSite *site)
+{
+    MatmulDescriptor *descriptor = &site->descriptor;
+    site->result = vec_last(site->epilogues)->definition.results.items[0];
+    descriptor->result = site->result->element;
+    if (!match_epilogue(site)) {
+        Survey survey =
+            survey_stages(site->schedule, site->epilogues, site->product->logical, (Axes){0});
+        descriptor->activation =
+            survey.size > MOST_LIGHT_EPILOGUE ? ACTIVATION_HEAVY : ACTIVATION_LIGHT;
+    }
+    descriptor->has_bias = site->bias;
+    descriptor->has_addend = site->addend;
+}
+
+bool matmul_site_of(Schedule *schedule, MatmulSite *site)
+{
+    const Axis *const *frame = schedule->fusion->frame.items;
+    *site = (MatmulSite){.schedule = schedule,
+                         .batch = frame[0],
+                         .rows = frame[1],
+                         .columns = frame[2],
+                         .depth = frame[3]};
+    FOR_EACH (stage, schedule->stages) {
+        if (stage->definition.is_contraction)
+            site->product = stage;
+        else
+            vec_push(schedule->arena, &site->epilogues, stage);
+    }
+    const Expr *term = site->product ? site->product->definition.values.items[0] : NULL;
+    if (!term || !site->epilogues.count || !applies(term, OP_MULTIPLY))
+        return false;
+    site->left.value = term->args[0];
+    site->right.value = term->args[1];
+    site->descriptor = (MatmulDescriptor){.batch = site->batch->extent,
+                                          .rows = site->rows->extent,
+                                          .columns = site->columns->extent,
+                                          .depth = site->depth->extent,
+                                          .accumulator = term->element,
+                                          .lanes = schedule->lanes,
+                                          .workspace_limit = WORKSPACE_LIMIT};
+    site->descriptor.left = describe_operand(site, &site->left, site->rows);
+    site->descriptor.right = describe_operand(site, &site->right, site->columns);
+    describe_epilogue(site);
+    site->descriptor = matmul_normalize(site->descriptor);
+    return true;
+}
