@@ -1,5 +1,5 @@
 /* Carrying indices through a stage's transforms, in both directions. */
-#include "lower/nest.h"
+#include "lower/sync.h"
 
 const Index *axis_index(const NestTree *tree, const AxisIndices *indices, const Axis *axis)
 {
@@ -44,15 +44,11 @@ static void learn_inputs(const NestTree *tree, AxisIndices *indices, const Trans
     (transform->kind == TRANSFORM_MERGE ? learn_parts : learn_whole)(tree, indices, transform);
 }
 
-AxisIndices locate_writer(const NestTree *tree, const Stage *stage, const Index *position)
+AxisIndices locate_point(const NestTree *tree, const Stage *stage, Axes axes,
+                         const Index *const *at)
 {
     AxisIndices indices = {.arena = tree->arena};
-    int64_t *extents = NEW_ARRAY(tree->arena, int64_t, stage->logical.count);
-    const Index **at = NEW_ARRAY(tree->arena, const Index *, stage->logical.count);
-    FOR_EACH (axis, stage->logical)
-        extents[axis_at] = axis->extent;
-    index_unflatten(&tree->pool->indices, stage->logical.count, extents, position, at);
-    FOR_EACH (axis, stage->logical)
+    FOR_EACH (axis, axes)
         learn(&indices, axis, at[axis_at]);
     FOR_EACH (transform, stage->transforms) {
         /* A partial reduction's logical axes are results of transforms, and already known. */
@@ -63,6 +59,16 @@ AxisIndices locate_writer(const NestTree *tree, const Stage *stage, const Index 
                                                                              transform);
     }
     return indices;
+}
+
+AxisIndices locate_writer(const NestTree *tree, const Stage *stage, const Index *position)
+{
+    int64_t *extents = NEW_ARRAY(tree->arena, int64_t, stage->logical.count);
+    const Index **at = NEW_ARRAY(tree->arena, const Index *, stage->logical.count);
+    FOR_EACH (axis, stage->logical)
+        extents[axis_at] = axis->extent;
+    index_unflatten(&tree->pool->indices, stage->logical.count, extents, position, at);
+    return locate_point(tree, stage, stage->logical, at);
 }
 
 const Index *storage_offset(const NestTree *tree, const Storage *storage, const Index *position,
@@ -111,8 +117,7 @@ static const Index *bind_loop(void *context, const Index *variable)
 
 /* One transform at a time, so that each step is simplified within the true extents of its axes.
  * The result therefore holds only where the stage's predicates do. */
-const Index *index_in_loops(const NestTree *tree, const Stage *stage, Nest *const *path,
-                            const Index *index)
+const Index *index_in_loop_axes(const NestTree *tree, const Stage *stage, const Index *index)
 {
     IndexPool *pool = &tree->pool->indices;
     FOR_EACH (transform, stage->transforms) {
@@ -132,42 +137,64 @@ const Index *index_in_loops(const NestTree *tree, const Stage *stage, Nest *cons
         }
         index = index_substitute(pool, index, bind_step, &step);
     }
-    return index_substitute(pool, index, bind_loop, &(Path){stage, path});
+    return index;
 }
 
-/* Whether `axis` was cut from a reduced axis of the root domain. */
-static bool is_reduced(const Stage *stage, const Axis *axis)
+const Index *index_in_loops(const NestTree *tree, const Stage *stage, Nest *const *path,
+                            const Index *index)
 {
-    for (int t = stage->transforms.count - 1; t >= 0; t--) {
-        const Transform *transform = stage->transforms.items[t];
-        if (transform->kind == TRANSFORM_MERGE)
-            axis = axis == transform->whole ? transform->inner : axis;
-        else if (axis == transform->outer || axis == transform->inner)
-            axis = transform->whole;
-    }
-    return axes_find(stage->definition.reduced, axis) >= 0;
+    return index_substitute(&tree->pool->indices, index_in_loop_axes(tree, stage, index), bind_loop,
+                            &(Path){stage, path});
 }
 
-static void add_predicate(const NestTree *tree, Leaf *leaf, const Index *test, bool reduced)
+static void add_predicate(const NestTree *tree, Leaf *leaf, const Index *test, PredicateKind kind)
 {
     test = index_test(&tree->pool->indices, test);
     FOR_EACH (known, leaf->predicates)
         if (known.test == test)
             return;
-    if (test->min < 0 && !(reduced && leaf->is_initial))
-        vec_push(tree->arena, &leaf->predicates, (Predicate){test, reduced});
+    if (test->min < 0 && !(kind == PREDICATE_REDUCED && leaf->is_initial))
+        vec_push(tree->arena, &leaf->predicates, (Predicate){test, kind});
 }
 
-static void bound_axis(const NestTree *tree, Leaf *leaf, const AxisIndices *indices,
+static void bound_axis(const NestTree *tree, Leaf *leaf, Path *path, const AxisIndices *indices,
                        const Axis *axis)
 {
     const Index *index = map_get(&indices->known, axis);
     if (!index)
         return;
-    bool reduced = is_reduced(leaf->stage, axis);
-    add_predicate(tree, leaf, index, reduced);
-    add_predicate(tree, leaf, index_affine(&tree->pool->indices, index, -1, axis->extent - 1),
-                  reduced);
+    PredicateKind kind = stage_reduces_axis(leaf->stage, axis) ? PREDICATE_REDUCED : PREDICATE_KEPT;
+    IndexPool *pool = &tree->pool->indices;
+    const Index *tests[] = {index, index_affine(pool, index, -1, axis->extent - 1)};
+    for (int t = 0; t < COUNT_OF(tests); t++)
+        add_predicate(tree, leaf,
+                      index_substitute(pool, index_test(pool, tests[t]), bind_loop, path), kind);
+}
+
+/* A thread past the end of its loop is idle. Of threads that would do equal work, only the first
+ * does, unless others want the result; and only the first stores it where all can see it. */
+static void limit_threads(const NestTree *tree, Leaf *leaf, Nest *const *path)
+{
+    IndexPool *pool = &tree->pool->indices;
+    const StageState *state = state_of(tree, leaf->stage);
+    for (int r = 0; r < leaf->definition.results.count; r++)
+        vec_push(tree->arena, &leaf->store_tests, index_constant(pool, 0));
+    FOR_EACH (dimension, state->team->dimensions) {
+        const Index *index = dimension.parallel == PARALLEL_TASK
+                                 ? path[dimension.task_loop]->variable
+                                 : dimension.variable;
+        const Loop *loop = loop_along(leaf->stage, dimension);
+        if (loop || !(state->everywhere >> dimension_at & 1)) {
+            add_predicate(tree, leaf,
+                          index_affine(pool, index, -1, loop ? loop->axis->extent - 1 : 0),
+                          PREDICATE_THREAD);
+            continue;
+        }
+        const Index **tests = leaf->store_tests.items;
+        FOR_EACH (result, leaf->definition.results)
+            if (!is_private_along(storage_of(tree, result)->memory, dimension))
+                tests[result_at] = index_subtract(pool, tests[result_at], index);
+    }
 }
 
 /* Every axis is bounded but the outer result of a split, whose bound follows from the whole's. The
@@ -176,18 +203,20 @@ void find_predicates(const NestTree *tree, Leaf *leaf, Nest *const *path)
 {
     const Stage *stage = leaf->stage;
     AxisIndices indices = {.arena = tree->arena};
+    Path loops = {stage, path};
+    limit_threads(tree, leaf, path);
     FOR_EACH (loop, stage->loops)
         if (path[loop_at])
-            learn(&indices, loop.axis, path[loop_at]->variable);
+            learn(&indices, loop.axis, loop.axis->variable);
     for (int t = stage->transforms.count - 1; t >= 0; t--)
         learn_inputs(tree, &indices, stage->transforms.items[t]);
     FOR_EACH (axis, stage->definition.axes)
-        bound_axis(tree, leaf, &indices, axis);
+        bound_axis(tree, leaf, &loops, &indices, axis);
     FOR_EACH (transform, stage->transforms) {
         /* A partial reduction's results span its logical axes and no more. */
-        bound_axis(tree, leaf, &indices,
+        bound_axis(tree, leaf, &loops, &indices,
                    transform->kind == TRANSFORM_MERGE ? transform->whole : transform->inner);
         if (transform->kind == TRANSFORM_SPLIT && axes_find(stage->logical, transform->outer) >= 0)
-            bound_axis(tree, leaf, &indices, transform->outer);
+            bound_axis(tree, leaf, &loops, &indices, transform->outer);
     }
 }

@@ -14,11 +14,11 @@ static Storage *result_storage(const Point *point, int result)
 }
 
 /* The leaf's predicates are the first guards. */
-static const Instr *predicate_mask(const Point *point, bool of_kept, bool of_reduced)
+static const Instr *predicate_mask(const Point *point, unsigned kinds)
 {
     const Instr *mask = NULL;
     FOR_EACH (predicate, point->leaf->predicates)
-        if (predicate.is_reduced ? of_reduced : of_kept)
+        if (predicate.kind & kinds)
             mask = instr_and(&point->body->builder, mask,
                              guard_mask(point->body, point->body->guards.items[predicate_at]));
     return mask;
@@ -41,7 +41,7 @@ static void reduce_lanes(Point *point)
 {
     KernelBuilder *builder = &point->body->builder;
     const Instr **values = point->operands + point->count,
-                *mask = predicate_mask(point, false, true);
+                *mask = predicate_mask(point, PREDICATE_REDUCED);
     FOR_EACH (identity, point->leaf->definition.combiner.identities)
         values[identity_at] =
             instr_select(builder, mask, values[identity_at], lower_expr(point->body, identity));
@@ -65,7 +65,12 @@ static Instr result_access(const Point *point, int result, InstrKind kind)
     const Leaf *leaf = point->leaf;
     Storage *storage = result_storage(point, result);
     bool is_update = leaf->definition.kind == DEFINE_UPDATE;
-    const Instr *mask = predicate_mask(point, !storage->holds_holes, is_update);
+    const Instr *mask =
+        predicate_mask(point, PREDICATE_THREAD | (storage->holds_holes ? 0 : PREDICATE_KEPT) |
+                                  (is_update ? PREDICATE_REDUCED : 0));
+    const Index *is_first = bind_index(body, leaf->store_tests.items[result]);
+    if (is_first->min < 0)
+        mask = instr_and(&body->builder, mask, instr_test(&body->builder, is_first));
     if (leaf->definition.condition)
         mask = instr_and(&body->builder, mask, lower_expr(body, leaf->definition.condition));
     return access_at(&body->builder, kind, buffer_of(body, storage),
@@ -110,7 +115,7 @@ static bool streams(const Point *point, const Storage *storage, const Instr *sto
 {
     const Schedule *schedule = point->body->tree->schedule;
     if (!point->leaf->stage->streams || !store->is_contiguous || store->mask ||
-        !storage->tensor->value || storage->is_read ||
+        !storage->tensor->value || storage->uses.count ||
         schedule->lanes * element_bytes(store->element) != schedule->target->vector_bytes)
         return false;
     return index_mod(point->body->builder.indices, store->index, schedule->lanes)->max == 0;
@@ -168,7 +173,7 @@ static void compute(Point *point)
     else
         combine(point);
     const Instr *mask = definition->kind == DEFINE_REDUCE && !leaf->reduces_lanes
-                            ? predicate_mask(point, false, true)
+                            ? predicate_mask(point, PREDICATE_REDUCED)
                             : NULL;
     for (int r = 0; r < point->count; r++)
         values[r] = instr_select(&body->builder, mask, values[r], point->operands[r]);

@@ -35,12 +35,14 @@ typedef struct Separation {
     bool keeps_inner;
 } Separation;
 
-/* Keeps either the variables that are bound outside the loop, or those that vary within a trip. */
+/* Keeps either the variables that are bound outside the loop, or those that vary within a trip.
+ * Threads count among the latter, so all of a block cut the loop alike. */
 static const Index *separate_variable(void *context, const Index *variable)
 {
     const Separation *separation = context;
     const Nest *nest = map_get(&separation->body->tree->nest_of_variable, variable);
-    bool is_inner = nest->depth > separation->loop->depth || nest->loop.parallel == PARALLEL_VECTOR;
+    bool is_inner = nest->depth > separation->loop->depth ||
+                    nest->loop.parallel == PARALLEL_VECTOR || is_thread(nest->loop.parallel);
     if (nest == separation->loop || is_inner != separation->keeps_inner)
         return index_constant(separation->body->builder.indices, 0);
     return is_inner ? variable : nest->binding;
@@ -139,7 +141,7 @@ static void emit_stretch(Body *body, Nest *nest, int64_t begin, int64_t end, Cro
     }
     Crossings ragged = {0};
     FOR_EACH (crossing, all) {
-        if (!crossing.starts_true || !crossing.test.predicated_leaves ||
+        if (nest->holds_barrier || !crossing.starts_true || !crossing.test.predicated_leaves ||
             index_is_constant(crossing.first) || crossing.first->min >= end)
             continue;
         vec_push(body->builder.arena, &ragged, crossing);
@@ -205,7 +207,8 @@ static void lower_task(Body *body, Nest *nest)
     KernelBuilder *builder = &body->builder;
     int64_t extent = nest->loop.axis->extent, inside = 1;
     for (const Nest *inner = nest->children.items[0];
-         !inner->leaf && inner->loop.parallel == PARALLEL_TASK; inner = inner->children.items[0])
+         inner->children.count && inner->loop.parallel == PARALLEL_TASK;
+         inner = inner->children.items[0])
         inside *= inner->loop.axis->extent;
     const Index *number = index_mod(
         builder->indices, index_div(builder->indices, builder->kernel->task, inside), extent);
@@ -225,16 +228,87 @@ static void lower_unrolled(Body *body, Nest *nest)
     join_interleaved_stores(&body->builder, first);
 }
 
-void lower_nest(Body *body, Nest *nest)
+static bool all_leaves_test(const Nest *nest, const Index *test)
 {
-    if (nest->leaf) {
-        lower_leaf(body, nest->leaf);
+    FOR_EACH (child, nest->children)
+        if (!all_leaves_test(child, test))
+            return false;
+    if (nest->leaf)
+        FOR_EACH (predicate, nest->leaf->predicates)
+            if (predicate.test == test)
+                return true;
+    return !nest->leaf;
+}
+
+static bool is_unbound(void *context, const Index *variable)
+{
+    const Nest *nest = map_get(&((const Body *)context)->tree->nest_of_variable, variable);
+    return !nest->binding;
+}
+
+/* Threads that have no part in a whole loop branch around it. */
+static void lower_serial_on_gpu(Body *body, Nest *nest)
+{
+    KernelBuilder *builder = &body->builder;
+    const Nest *first = nest;
+    while (!first->leaf)
+        first = first->children.items[0];
+    Instr branch = {.kind = INSTR_IF};
+    int known = body->facts.count;
+    FOR_EACH (predicate, first->leaf->predicates) {
+        if (index_any_variable(predicate.test, is_unbound, body) ||
+            !all_leaves_test(nest, predicate.test))
+            continue;
+        if (push_guard(body, predicate.test) == OUTCOME_PENDING) {
+            branch.args[0] =
+                instr_and(builder, branch.args[0], guard_mask(body, vec_last(body->guards)));
+            vec_push(builder->arena, &body->facts, (Fact){predicate.test, true, NULL});
+        }
+        body->guards.count--;
+    }
+    if (!branch.args[0]) {
+        lower_serial(body, nest);
         return;
     }
-    switch (nest->loop.parallel) {
-    case PARALLEL_SERIAL: lower_serial(body, nest); break;
-    case PARALLEL_TASK: lower_task(body, nest); break;
-    case PARALLEL_VECTOR: lower_children(body, nest, body->builder.kernel->lane, NULL); break;
-    default: lower_unrolled(body, nest);
+    Scope *scope = scope_open(builder, &branch.body, false);
+    for (int f = known; f < body->facts.count; f++)
+        body->facts.items[f].scope = scope;
+    lower_serial(body, nest);
+    body->facts.count = known;
+    scope_close(builder);
+    instr_in_place(builder, branch);
+}
+
+/* What other threads wrote may have changed, so no later load matches or rises past it. */
+static void lower_barrier(Body *body, const Nest *barrier)
+{
+    instr_in_place(&body->builder,
+                   (Instr){.kind = INSTR_BARRIER, .bits = (uint64_t)barrier->fences});
+    FOR_EACH (storage, body->tree->storages) {
+        if (storage->last_store && storage->place >= PLACE_SHARED) {
+            storage->last_store = body->builder.current;
+            storage->version++;
+        }
     }
+}
+
+void lower_nest(Body *body, Nest *nest)
+{
+    Parallel parallel = nest->loop.parallel;
+    if (nest->leaf)
+        lower_leaf(body, nest->leaf);
+    else if (nest->fences)
+        lower_barrier(body, nest);
+    else if (parallel == PARALLEL_TASK)
+        lower_task(body, nest);
+    else if (parallel == PARALLEL_UNROLL)
+        lower_unrolled(body, nest);
+    else if (parallel != PARALLEL_SERIAL)
+        lower_children(body, nest,
+                       parallel == PARALLEL_VECTOR ? body->builder.kernel->lane : nest->variable,
+                       NULL);
+    else if (body->tree->is_gpu && !nest->holds_barrier && nest->loop.axis->extent > 1)
+        lower_serial_on_gpu(body, nest);
+    else
+        lower_serial(body, nest);
 }

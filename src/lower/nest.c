@@ -1,10 +1,11 @@
-/* Building the tree of loops, and proving that each read follows its write. */
+/* Building the tree of loops. */
 #include "lower/nest.h"
 
 static Nest *add_nest(NestTree *tree, Nest *parent, Nest *before)
 {
     ENSURE(tree->arena, parent);
     Nest *nest = NEW(tree->arena, Nest);
+    nest->parent = parent;
     nest->depth = parent->depth + 1;
     vec_push(tree->arena, &parent->children, before ? before : nest);
     if (before)
@@ -12,10 +13,29 @@ static Nest *add_nest(NestTree *tree, Nest *parent, Nest *before)
     return nest;
 }
 
-static Nest *add_loop(NestTree *tree, Nest *parent, Nest *before, Loop loop)
+/* All of a launch's loops of one block or thread type have one variable, which is always bound. */
+static void bind_dimensions(NestTree *tree, Team *team)
+{
+    FOR_EACH (dimension, team->dimensions) {
+        if (dimension.parallel == PARALLEL_TASK)
+            continue;
+        Nest *nest = NEW(tree->arena, Nest);
+        nest->loop.parallel = dimension.parallel;
+        nest->binding = nest->variable = team->dimensions.items[dimension_at].variable =
+            index_variable(&tree->pool->indices, 0, dimension.extent - 1, NULL);
+        map_set(tree->arena, &tree->nest_of_variable, nest->variable, nest);
+    }
+}
+
+static Nest *add_loop(NestTree *tree, const Team *team, Nest *parent, Nest *before, Loop loop)
 {
     Nest *nest = add_nest(tree, parent, before);
     nest->loop = loop;
+    nest->loop.parallel = is_copied(tree->schedule, loop) ? PARALLEL_UNROLL : loop.parallel;
+    FOR_EACH (dimension, team->dimensions)
+        nest->variable = dimension.parallel == loop.parallel ? dimension.variable : nest->variable;
+    if (nest->variable)
+        return nest;
     nest->variable = index_variable(&tree->pool->indices, 0, loop.axis->extent - 1, NULL);
     if (loop.axis->extent > 1)
         map_set(tree->arena, &tree->nest_of_variable, nest->variable, nest);
@@ -25,9 +45,7 @@ static Nest *add_loop(NestTree *tree, Nest *parent, Nest *before, Loop loop)
 typedef struct LeafBuilder {
     NestTree *tree;
     const Stage *stage;
-    int stage_number;
     Nest *const *path;
-    const char *fault;
 } LeafBuilder;
 
 static const Index *rewrite_to_loops(void *context, const Index *index)
@@ -36,49 +54,20 @@ static const Index *rewrite_to_loops(void *context, const Index *index)
     return index_in_loops(builder->tree, builder->stage, builder->path, index);
 }
 
-/* Who wrote the element that this read wants? It must be this very trip of each shared loop. */
-static bool follows_its_write(const LeafBuilder *builder, const Storage *storage,
-                              const AxisIndices *writer)
-{
-    int shared =
-        shared_loops(builder->tree->schedule, storage->stage_number, builder->stage_number);
-    for (int l = 0; l < shared; l++) {
-        Loop loop = storage->stage->loops.items[l];
-        if (loop.kind == LOOP_BROADCAST ||
-            (loop.kind == LOOP_REDUCTION && storage->stage->definition.is_running))
-            continue;
-        const Index *written = axis_index(builder->tree, writer, loop.axis);
-        if (loop.kind == LOOP_REDUCTION || !written || !builder->path[l] ||
-            index_in_loops(builder->tree, builder->stage, builder->path, written) !=
-                builder->path[l]->variable)
-            return false;
-    }
-    return true;
-}
-
 static const Expr *rewrite_to_offset(void *context, const Tensor *tensor, const Index *position)
 {
-    LeafBuilder *builder = context;
-    const Storage *storage = storage_of(builder->tree, tensor);
-    if (!storage || (storage->stage && storage->stage_number >= builder->stage_number)) {
-        builder->fault = "reads a tensor before it is computed";
+    const NestTree *tree = ((const LeafBuilder *)context)->tree;
+    const Storage *storage = storage_of(tree, tensor);
+    if (storage->place == PLACE_GLOBAL && !storage->axes.count)
         return NULL;
-    }
-    if (!storage->stage)
-        return NULL;
-    AxisIndices writer = locate_writer(builder->tree, storage->stage, position);
-    if (!follows_its_write(builder, storage, &writer)) {
-        builder->fault = "reads an element that another trip of a shared loop may write";
-        return NULL;
-    }
-    return expr_read(builder->tree->pool, tensor,
-                     storage_offset(builder->tree, storage, position, &writer));
+    AxisIndices writer = locate_writer(tree, storage->stage, position);
+    return expr_read(tree->pool, tensor, storage_offset(tree, storage, position, &writer));
 }
 
 typedef struct Deepest {
     const NestTree *tree;
     Nest *nest; /* of those that run at run time */
-    bool has_data;
+    bool has_data, has_thread;
 } Deepest;
 
 static bool note_variable(void *context, const Index *variable)
@@ -86,6 +75,7 @@ static bool note_variable(void *context, const Index *variable)
     Deepest *deepest = context;
     Nest *nest = map_get(&deepest->tree->nest_of_variable, variable);
     deepest->has_data |= !nest;
+    deepest->has_thread |= nest && is_spread(nest->loop.parallel);
     if (nest && (nest->loop.parallel == PARALLEL_SERIAL || nest->loop.parallel == PARALLEL_TASK) &&
         (!deepest->nest || nest->depth > deepest->nest->depth))
         deepest->nest = nest;
@@ -126,16 +116,15 @@ static void note_uses(NestTree *tree, const Leaf *leaf)
             continue;
         /* Registers cannot be indexed at run time. */
         Deepest deepest = deepest_loop(tree, expr->index);
-        if (deepest.has_data || deepest.nest)
+        if (deepest.has_data || deepest.has_thread || deepest.nest)
             storage->place = PLACE_SCRATCH;
     }
 }
 
 /* `path` has a nest for each of the stage's loops, or NULL for those that an initial leaf lacks. */
-static Status fill_leaf(NestTree *tree, Nest *holder, int stage_number, Nest *const *path,
-                        bool is_initial)
+static void fill_leaf(NestTree *tree, Nest *holder, const Stage *stage, Nest *const *path,
+                      bool is_initial)
 {
-    const Stage *stage = tree->schedule->stages.items[stage_number];
     Leaf *leaf = holder->leaf = NEW(tree->arena, Leaf);
     *leaf = (Leaf){.stage = stage, .is_initial = is_initial, .definition = stage->definition};
 
@@ -143,13 +132,10 @@ static Status fill_leaf(NestTree *tree, Nest *holder, int stage_number, Nest *co
         leaf->definition.values = stage->definition.initials;
     leaf->definition.initials = (Exprs){0};
 
-    LeafBuilder builder = {tree, stage, stage_number, path, NULL};
+    LeafBuilder builder = {tree, stage, path};
     definition_rewrite(
         &(Rewriter){.pool = tree->pool, .context = &builder, .read = rewrite_to_offset},
         &leaf->definition);
-    if (builder.fault)
-        return fail(tree->error, ERR_INVALID, "stage %d of the schedule %s", stage_number,
-                    builder.fault);
     definition_rewrite(
         &(Rewriter){.pool = tree->pool, .context = &builder, .index = rewrite_to_loops},
         &leaf->definition);
@@ -166,79 +152,50 @@ static Status fill_leaf(NestTree *tree, Nest *holder, int stage_number, Nest *co
         if (!path[loop_at])
             continue;
         path[loop_at]->leaf_count++;
-        leaf->is_vector |= loop.parallel == PARALLEL_VECTOR;
-        leaf->reduces_lanes |= loop.parallel == PARALLEL_VECTOR && loop.kind == LOOP_REDUCTION;
+        leaf->is_vector |= is_lanes(tree->schedule, loop);
+        leaf->reduces_lanes |= is_lanes(tree->schedule, loop) && loop.kind == LOOP_REDUCTION;
     }
     note_uses(tree, leaf);
-    return OK;
 }
 
 /* Just before a reduction's outermost reduced loop, over the other loops inside it. */
-static Status add_initial(NestTree *tree, int stage_number, Nest *const *path)
+static void add_initial(NestTree *tree, const Stage *stage, Nest *const *path)
 {
-    const Stage *stage = tree->schedule->stages.items[stage_number];
+    StageState *state = state_of(tree, stage);
     Nest *own_path[MOST_NESTED_LOOPS] = {0};
-    int first = 0;
-    for (; first < stage->loops.count && stage->loops.items[first].kind != LOOP_REDUCTION; first++)
-        own_path[first] = path[first];
+    int first = loops_before_reduction(stage);
     ENSURE(tree->arena, first > 0);
+    for (int l = 0; l < first; l++)
+        own_path[l] = path[l];
     Nest *parent = path[first - 1], *before = first < stage->loops.count ? path[first] : NULL;
     for (int l = first; l < stage->loops.count; l++) {
         if (stage->loops.items[l].kind != LOOP_ITERATION)
             continue;
-        parent = own_path[l] = add_loop(tree, parent, before, stage->loops.items[l]);
+        parent = own_path[l] = add_loop(tree, state->team, parent, before, stage->loops.items[l]);
         before = NULL;
     }
-    return fill_leaf(tree, add_nest(tree, parent, before), stage_number, own_path, true);
+    state->initial_leaf = add_nest(tree, parent, before);
+    fill_leaf(tree, state->initial_leaf, stage, own_path, true);
 }
 
-static const char *fault_in_loops(const Schedule *schedule, int stage_number)
+void nest_tree_build(NestTree *tree)
 {
-    const Stage *stage = schedule->stages.items[stage_number];
-    if (!stage->loops.count || stage->loops.count > MOST_NESTED_LOOPS ||
-        stage->loops.items[0].parallel != PARALLEL_TASK)
-        return "must have between 1 and 62 loops, and start with a task loop";
-    int vectors = 0, tasks = 0;
-    bool is_reducing = false;
-    FOR_EACH (loop, stage->loops) {
-        is_reducing |= loop.kind == LOOP_REDUCTION;
-        vectors += loop.parallel == PARALLEL_VECTOR;
-        tasks += loop.parallel == PARALLEL_TASK;
-        if (loop.parallel == PARALLEL_TASK && (tasks <= loop_at || is_reducing))
-            return "has a task loop that reduces, or is inside a loop of another type";
-        if (loop.kind == LOOP_BROADCAST && (is_reducing || loop.parallel == PARALLEL_VECTOR))
-            return "repeats a reduction's steps or fills lanes with copies";
-        if (loop.kind == LOOP_REDUCTION && loop.parallel == PARALLEL_VECTOR &&
-            !stage->definition.combiner.identities.count)
-            return "reorders a reduction that must run in order";
-    }
-    if (vectors > 1)
-        return "has two vector loops";
-    int shared = stage_number ? schedule->stages.items[stage_number - 1]->inlined : 0;
-    bool splits_tasks = (shared && shared < tasks) || (stage->inlined && stage->inlined < tasks);
-    return splits_tasks ? "shares only some of its task loops" : NULL;
-}
-
-Status nest_tree_build(NestTree *tree)
-{
-    const Schedule *schedule = tree->schedule;
     tree->top.depth = -1;
-    plan_storage(tree);
     Nest *path[MOST_NESTED_LOOPS] = {0};
     int shared = 0;
-    FOR_EACH (stage, schedule->stages) {
-        const char *fault = fault_in_loops(schedule, stage_at);
-        if (fault)
-            return fail(tree->error, ERR_INVALID, "stage %d of the schedule %s", stage_at, fault);
+    FOR_EACH (stage, tree->schedule->stages) {
+        StageState *state = &tree->states[stage_at];
+        if (!shared)
+            bind_dimensions(tree, state->team);
         for (int l = shared; l < stage->loops.count; l++)
-            path[l] = add_loop(tree, l ? path[l - 1] : &tree->top, NULL, stage->loops.items[l]);
+            path[l] = add_loop(tree, state->team, l ? path[l - 1] : &tree->top, NULL,
+                               stage->loops.items[l]);
         ENSURE(tree->arena, path[0]);
         vec_push(tree->arena, &path[0]->stages, stage);
         if (stage->definition.kind == DEFINE_REDUCE)
-            TRY(add_initial(tree, stage_at, path));
-        TRY(fill_leaf(tree, add_nest(tree, path[stage->loops.count - 1], NULL), stage_at, path,
-                      false));
+            add_initial(tree, stage, path);
+        state->leaf = add_nest(tree, path[stage->loops.count - 1], NULL);
+        fill_leaf(tree, state->leaf, stage, path, false);
         shared = stage->inlined;
     }
-    return OK;
 }

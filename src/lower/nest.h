@@ -2,21 +2,66 @@
 #ifndef PLAIT_LOWER_NEST_H
 #define PLAIT_LOWER_NEST_H
 
+#include "lower/legalize.h"
 #include "lower/lower.h"
 
-enum { MOST_NESTED_LOOPS = 62, MOST_LANES = 64 };
+enum { MOST_LANES = 64 };
 
 typedef enum Place { PLACE_REGISTERS, PLACE_SCRATCH, PLACE_SHARED, PLACE_GLOBAL } Place;
 
 typedef struct Scope Scope;
+typedef struct Storage Storage;
+typedef struct Nest Nest;
+
+/* The index of each axis of a stage, as far as it is known. */
+typedef struct AxisIndices {
+    Arena *arena;
+    PointerMap known;
+} AxisIndices;
+
+/* A way in which a launch's threads differ: a block or thread type, or one task loop. */
+typedef struct Dimension {
+    Parallel parallel;
+    int task_loop;
+    int64_t extent; /* the longest loop along it, and above 1 */
+    const Index *variable;
+} Dimension;
+
+/* The threads of one launch. */
+typedef struct Team {
+    VEC(Dimension) dimensions;
+} Team;
+
+typedef struct StageState {
+    int number;
+    Team *team;
+    /* A bit for each dimension. Where the stage has no loop it runs at every index if that is set,
+     * and else at index 0 alone. */
+    uint64_t everywhere;
+    bool is_spilled;        /* shared memory has no room for its results */
+    const char *cut_reason; /* why a launch was made to begin with it */
+    Nest *leaf, *initial_leaf;
+} StageState;
+
+/* A read, with the points of the two stages' loops that it joins. */
+typedef struct Use {
+    Dependence dependence;
+    Storage *storage;
+    /* In the reader's root variables, narrowed to where its guards let the read happen. */
+    const Index *position;
+    AxisIndices reader, writer;
+    AxisIndices unguarded_writer; /* in those variables as they are */
+    Dimension differs_along;
+} Use;
 
 /* Where a tensor lives. */
-typedef struct Storage {
+struct Storage {
     const Tensor *tensor;
     const Stage *stage; /* NULL for an input */
-    int stage_number;
-    int level;    /* the loops that its stage shares with all its readers */
-    bool is_read; /* by a stage of this schedule */
+    VEC(Use *) uses;
+    int level;     /* the loops that its stage shares with all its readers */
+    int lane_loop; /* its stage's, or -1 */
+    MemoryType memory;
     Place place;
     VEC(AllocationAxis) axes; /* `pitch` is the stride; empty for the logical layout */
     int64_t count;
@@ -29,12 +74,18 @@ typedef struct Storage {
     const Instr **registers;
     Scope *last_store;
     int version;
-} Storage;
+};
+
+typedef enum PredicateKind {
+    PREDICATE_KEPT = 1,    /* leaves out the holes of a kept axis */
+    PREDICATE_REDUCED = 2, /* of a reduced one */
+    PREDICATE_THREAD = 4,  /* leaves out idle and redundant threads */
+} PredicateKind;
 
 /* A point takes part where `test` >= 0. */
 typedef struct Predicate {
     const Index *test;
-    bool is_reduced;
+    PredicateKind kind;
 } Predicate;
 
 /* One stage's work at one point, or the setting of its initial values. Reads are at offsets. */
@@ -44,6 +95,8 @@ typedef struct Leaf {
     Definition definition;
     VEC(Predicate) predicates;
     VEC(const Index *) offsets; /* of its results */
+    /* For each result, a test that only one of the threads with equal values passes. */
+    VEC(const Index *) store_tests;
     bool is_vector, reduces_lanes;
 } Leaf;
 
@@ -53,49 +106,66 @@ typedef struct LoopTest {
     int predicated_leaves;
 } LoopTest;
 
-/* A loop, or with `leaf` set, a statement. */
-typedef struct Nest {
+/* A loop; or with `leaf` set, a statement; or with `fences` set, a barrier. */
+struct Nest {
     Leaf *leaf;
+    int fences;
+    Nest *parent;
     Loop loop;
     int depth;
     const Index *variable;
-    VEC(struct Nest *) children;
+    VEC(Nest *) children;
     VEC(LoopTest) tests;
     int leaf_count;
+    int first_leaf, end_leaf; /* in the order of the text, once barriers are placed */
+    bool holds_barrier;
     Stages stages; /* of a launch's outermost loop */
 
     /* While its body is being built: its variable's value, and from where that can be relied on. */
     const Index *binding;
     Scope *bound_in;
-} Nest;
+};
 
 typedef struct NestTree {
-    const Schedule *schedule;
+    Schedule *schedule;
     Arena *arena;
     ExprPool *pool;
     Error *error;
-    Nest top; /* its children are the launches */
-    PointerMap nest_of_variable, storage_of_tensor;
+    bool is_gpu;
+    bool is_cut; /* a verdict has cut some launch in two */
+    Nest top;    /* its children are the launches */
+    PointerMap nest_of_variable, storage_of_tensor, state_of_stage;
     VEC(Storage *) storages;
+    VEC(Use *) uses; /* of the stages' results, in the order of the readers */
+    StageState *states;
 } NestTree;
 
-Status nest_tree_build(NestTree *tree);
+/* Refuses reads that may come before their writes, and grids that the device cannot run. */
+Status check_plan(const NestTree *tree);
 
-/* How many loops stage `first` shares with the later stage `second`. */
-int shared_loops(const Schedule *schedule, int first, int second);
+void nest_tree_build(NestTree *tree);
 
-/* Decides every tensor's level, memory and layout. */
-void plan_storage(NestTree *tree);
+StageState *state_of(const NestTree *tree, const Stage *stage);
+
+/* How many loops a stage shares with a later one. */
+int shared_loops(const NestTree *tree, const Stage *first, const Stage *second);
+int loops_before_reduction(const Stage *stage);
+
+void add_storage(NestTree *tree, const Tensor *tensor, const Stage *stage);
 Storage *storage_of(const NestTree *tree, const Tensor *tensor);
 
-/* The index of each axis of a stage, as far as it is known. */
-typedef struct AxisIndices {
-    Arena *arena;
-    PointerMap known;
-} AxisIndices;
+/* Decides the level, place and layout of a result whose memory type is set. */
+void lay_out(NestTree *tree, Storage *storage);
+
+/* Whether each trip of its stage's loop number `at` has elements of its own. */
+bool has_room_for(const Storage *storage, int at);
 
 /* NULL if unknown. */
 const Index *axis_index(const NestTree *tree, const AxisIndices *indices, const Axis *axis);
+
+/* The indices that follow, through the stage's transforms, from `axes` being `at`. */
+AxisIndices locate_point(const NestTree *tree, const Stage *stage, Axes axes,
+                         const Index *const *at);
 
 /* Which point of its loops a stage was at when it wrote the element at `position`. */
 AxisIndices locate_writer(const NestTree *tree, const Stage *stage, const Index *position);
@@ -104,11 +174,12 @@ AxisIndices locate_writer(const NestTree *tree, const Stage *stage, const Index 
 const Index *storage_offset(const NestTree *tree, const Storage *storage, const Index *position,
                             const AxisIndices *writer);
 
-/* Rewrites an index from a stage's root variables to the variables of `path`, its loops. */
+/* Rewrites an index from a stage's root variables to those of its loops' axes, or of `path`. */
+const Index *index_in_loop_axes(const NestTree *tree, const Stage *stage, const Index *index);
 const Index *index_in_loops(const NestTree *tree, const Stage *stage, Nest *const *path,
                             const Index *index);
 
-/* The tests that keep a stage's loops inside its root domain. */
+/* The tests that keep a stage's loops inside its root domain, and idle threads out of it. */
 void find_predicates(const NestTree *tree, Leaf *leaf, Nest *const *path);
 
 #endif

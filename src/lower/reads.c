@@ -15,10 +15,12 @@ const KernelBuffer *buffer_of(Body *body, Storage *storage)
     KernelBuffer *buffer = storage->buffer = NEW(arena, KernelBuffer);
     buffer->element = storage->tensor->element;
     int64_t bytes = buffer->bytes = storage->count * element_bytes(buffer->element);
-    if (storage->place == PLACE_SCRATCH) {
-        buffer->space = SPACE_SCRATCH;
-        buffer->offset = kernel->scratch_bytes;
-        kernel->scratch_bytes += round_up(bytes, BUFFER_ALIGNMENT);
+    if (storage->place != PLACE_GLOBAL) {
+        bool is_shared = storage->place == PLACE_SHARED;
+        int64_t *used = is_shared ? &kernel->shared_bytes : &kernel->scratch_bytes;
+        buffer->space = is_shared ? SPACE_SHARED : SPACE_SCRATCH;
+        buffer->offset = *used;
+        *used += round_up(bytes, BUFFER_ALIGNMENT);
     } else {
         buffer->argument = body->launch->arguments.count;
         vec_push(arena, &body->launch->arguments, (LaunchArgument){storage->tensor, bytes});
@@ -71,6 +73,33 @@ static const Instr *protect(Body *body, const Index *offset, Scope **floor)
     return mask;
 }
 
+/* On a GPU a read that is not wanted could race with another thread's write, unless barriers stand
+ * between all the reads of that memory and its writes. */
+static bool may_race(const Body *body, const Storage *storage)
+{
+    if (!body->tree->is_gpu || storage->place != PLACE_SHARED)
+        return body->tree->is_gpu && storage->place == PLACE_GLOBAL;
+    FOR_EACH (use, storage->uses)
+        if (use->dependence.verdict == VERDICT_NONE)
+            return true;
+    return false;
+}
+
+/* Masks a read by every guard, and keeps it inside the loops that they depend on. */
+static const Instr *confine(Body *body, const Index *offset, Scope **floor)
+{
+    LoopSet loops = {.tree = body->tree};
+    index_any_variable(offset, add_loop, &loops);
+    const Instr *mask = NULL;
+    FOR_EACH (guard, body->guards) {
+        index_any_variable(guard.test, add_loop, &loops);
+        mask = instr_and(&body->builder, mask, guard_mask(body, guard));
+        *floor = scope_deeper(*floor, guard.known_in);
+    }
+    *floor = scope_deeper(*floor, loops.bound_in);
+    return mask;
+}
+
 static const Instr *read_memory(Body *body, Storage *storage, const Index *offset)
 {
     KernelBuilder *builder = &body->builder;
@@ -80,8 +109,11 @@ static const Instr *read_memory(Body *body, Storage *storage, const Index *offse
     Scope *floor = storage->last_store;
     while (floor && floor->is_closed)
         floor = floor->parent;
-    const Instr *mask =
-        bound->min < 0 || bound->max >= storage->count ? protect(body, offset, &floor) : NULL;
+    const Instr *mask = NULL;
+    if (may_race(body, storage))
+        mask = confine(body, offset, &floor);
+    else if (bound->min < 0 || bound->max >= storage->count)
+        mask = protect(body, offset, &floor);
     Instr load = access_at(builder, INSTR_LOAD, buffer_of(body, storage), bound, mask);
     load.bits =
         (uint64_t)storage->version; /* keeps it from matching a load before the last store */

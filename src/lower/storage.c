@@ -1,14 +1,27 @@
-/* Where each tensor lives, and how it is laid out. */
+/* How each tensor is laid out in the memory that the sync analysis gave it. */
 #include "lower/nest.h"
 
 #include "base/arith.h"
 
-int shared_loops(const Schedule *schedule, int first, int second)
+StageState *state_of(const NestTree *tree, const Stage *stage)
 {
-    int shared = schedule->stages.items[first]->loops.count;
-    for (int s = first; s < second; s++)
-        shared = (int)min_i64(shared, schedule->stages.items[s]->inlined);
+    return map_get(&tree->state_of_stage, stage);
+}
+
+int shared_loops(const NestTree *tree, const Stage *first, const Stage *second)
+{
+    int shared = first->loops.count, end = state_of(tree, second)->number;
+    for (int s = state_of(tree, first)->number; s < end; s++)
+        shared = (int)min_i64(shared, tree->schedule->stages.items[s]->inlined);
     return shared;
+}
+
+int loops_before_reduction(const Stage *stage)
+{
+    int count = 0;
+    while (count < stage->loops.count && stage->loops.items[count].kind != LOOP_REDUCTION)
+        count++;
+    return count;
 }
 
 Storage *storage_of(const NestTree *tree, const Tensor *tensor)
@@ -16,92 +29,108 @@ Storage *storage_of(const NestTree *tree, const Tensor *tensor)
     return map_get(&tree->storage_of_tensor, tensor);
 }
 
-static Storage *add_storage(NestTree *tree, const Tensor *tensor)
+void add_storage(NestTree *tree, const Tensor *tensor, const Stage *stage)
 {
     Storage *storage = NEW(tree->arena, Storage);
-    *storage = (Storage){.tensor = tensor, .place = PLACE_GLOBAL, .count = tensor->count};
+    *storage = (Storage){.tensor = tensor,
+                         .stage = stage,
+                         .memory = MEMORY_GLOBAL,
+                         .place = PLACE_GLOBAL,
+                         .count = tensor->count};
     map_set(tree->arena, &tree->storage_of_tensor, tensor, storage);
     vec_push(tree->arena, &tree->storages, storage);
-    return storage;
 }
 
-/* A loop that the readers share needs no room, unless it is the lanes, which all run at once. */
-static bool needs_room(const Storage *storage, const Axis *axis)
+/* A loop that the readers share needs no room, unless its trips all run at once. */
+bool has_room_for(const Storage *storage, int at)
 {
-    int at = stage_find(storage->stage, axis);
-    if (at < 0)
-        return true;
     Loop loop = storage->stage->loops.items[at];
-    return loop.kind == LOOP_ITERATION &&
-           (at >= storage->level || loop.parallel == PARALLEL_VECTOR);
+    if (loop.kind != LOOP_ITERATION || storage->place == PLACE_GLOBAL)
+        return loop.kind == LOOP_ITERATION;
+    if (is_spread(loop.parallel))
+        return is_thread(loop.parallel) && storage->place == PLACE_SHARED;
+    return at >= storage->level || at == storage->lane_loop;
 }
 
+/* Neighbours in a vector, and then along x, are neighbours in memory. */
+static int inwardness(Parallel parallel)
+{
+    if (parallel == PARALLEL_VECTOR)
+        return 4;
+    return is_thread(parallel) ? 1 + PARALLEL_THREAD_Z - (int)parallel : 0;
+}
+
+/* The loops that the allocation domain leaves open come outermost. */
 static void choose_axes(NestTree *tree, Storage *storage)
 {
     const Stage *stage = storage->stage;
-    FOR_EACH (allocated, stage->allocation)
-        if (needs_room(storage, allocated.axis))
-            vec_push(tree->arena, &storage->axes, allocated);
-    if (stage->allocation.count || storage->level == 0)
-        return;
-    for (int lanes = 0; lanes < 2; lanes++)
+    Axes listed = {0};
+    const Index **at = NEW_ARRAY(tree->arena, const Index *, stage->allocation.count);
+    FOR_EACH (allocated, stage->allocation) {
+        vec_push(tree->arena, &listed, allocated.axis);
+        at[allocated_at] = allocated.axis->variable;
+    }
+    AxisIndices fixed = locate_point(tree, stage, listed, at);
+    for (int rank = 0; rank <= inwardness(PARALLEL_VECTOR); rank++)
         FOR_EACH (loop, stage->loops)
-            if ((loop.parallel == PARALLEL_VECTOR) == lanes && needs_room(storage, loop.axis))
+            if (inwardness(loop.parallel) == rank && has_room_for(storage, loop_at) &&
+                !map_get(&fixed.known, loop.axis))
                 vec_push(tree->arena, &storage->axes, (AllocationAxis){loop.axis, 0});
+    FOR_EACH (allocated, stage->allocation) {
+        int loop = stage_find(stage, allocated.axis);
+        if (loop < 0 || has_room_for(storage, loop))
+            vec_push(tree->arena, &storage->axes, allocated);
+    }
 }
 
-static void lay_out(NestTree *tree, Storage *storage)
+/* A register's value does not outlive the loop that sets it. */
+static bool is_repeated_apart(const Storage *storage)
 {
-    choose_axes(tree, storage);
-    if (storage->level == 0 && !storage->axes.count)
-        return;
-    bool is_unrolled = true;
+    FOR_EACH (loop, storage->stage->loops)
+        if (loop_at >= storage->level && loop.kind == LOOP_BROADCAST &&
+            loop.parallel == PARALLEL_SERIAL && loop.axis->extent > 1)
+            return true;
+    return false;
+}
+
+static void assign_strides(NestTree *tree, Storage *storage)
+{
+    bool is_unrolled = storage->place == PLACE_SCRATCH && !is_repeated_apart(storage);
     storage->count = 1;
-    storage->holds_holes = storage->level > 0;
+    storage->holds_holes = storage->place != PLACE_GLOBAL;
     for (int a = storage->axes.count - 1; a >= 0; a--) {
         AllocationAxis *allocated = &storage->axes.items[a];
         int at = stage_find(storage->stage, allocated->axis);
-        Parallel parallel = at < 0 ? PARALLEL_SERIAL : storage->stage->loops.items[at].parallel;
+        bool is_lane = at >= 0 && at == storage->lane_loop;
         storage->holds_holes &= at >= 0;
-        storage->is_vector |= parallel == PARALLEL_VECTOR;
-        is_unrolled &=
-            !allocated->pitch && (parallel == PARALLEL_UNROLL || allocated->axis->extent == 1 ||
-                                  (parallel == PARALLEL_VECTOR && storage->count == 1));
+        storage->is_vector |= is_lane;
+        is_unrolled &= !allocated->pitch &&
+                       (allocated->axis->extent == 1 || (is_lane && storage->count == 1) ||
+                        (at >= 0 && is_copied(tree->schedule, storage->stage->loops.items[at])));
         allocated->pitch = max_i64(allocated->pitch, storage->count);
         storage->count = allocated->pitch * allocated->axis->extent;
     }
-    if (storage->level > 0)
-        storage->place = is_unrolled ? PLACE_REGISTERS : PLACE_SCRATCH;
+    storage->place = is_unrolled ? PLACE_REGISTERS : storage->place;
 }
 
-void plan_storage(NestTree *tree)
+void lay_out(NestTree *tree, Storage *storage)
 {
-    const Schedule *schedule = tree->schedule;
-    FOR_EACH (input, schedule->fusion->inputs)
-        add_storage(tree, input);
-    FOR_EACH (stage, schedule->stages) {
-        ExprSet all = {.arena = tree->arena};
-        definition_collect(&all, &stage->definition);
-        FOR_EACH (expr, all.nodes) {
-            Storage *read = expr->tensor ? storage_of(tree, expr->tensor) : NULL;
-            if (!read || !read->stage)
-                continue;
-            read->is_read = true;
-            read->level =
-                (int)min_i64(read->level, shared_loops(schedule, read->stage_number, stage_at));
-        }
-        int own_loops = 0;
-        while (own_loops < stage->loops.count &&
-               stage->loops.items[own_loops].kind != LOOP_REDUCTION)
-            own_loops++;
-        FOR_EACH (result, stage->definition.results) {
-            Storage *storage = add_storage(tree, result);
-            storage->stage = stage;
-            storage->stage_number = stage_at;
-            storage->level = result->value ? 0 : own_loops;
-        }
-    }
-    FOR_EACH (storage, tree->storages)
-        if (!storage->tensor->value)
-            lay_out(tree, storage);
+    const Stage *stage = storage->stage;
+    storage->axes.count = 0;
+    storage->holds_holes = storage->is_vector = false;
+    storage->count = storage->tensor->count;
+    storage->place = storage->memory == MEMORY_GLOBAL                   ? PLACE_GLOBAL
+                     : storage->memory == MEMORY_SHARED && tree->is_gpu ? PLACE_SHARED
+                                                                        : PLACE_SCRATCH;
+    if (storage->tensor->value || (storage->place == PLACE_GLOBAL && !stage->allocation.count))
+        return;
+    storage->level = loops_before_reduction(stage);
+    FOR_EACH (use, storage->uses)
+        storage->level =
+            (int)min_i64(storage->level, shared_loops(tree, stage, use->dependence.consumer));
+    storage->lane_loop = -1;
+    FOR_EACH (loop, stage->loops)
+        storage->lane_loop = is_lanes(tree->schedule, loop) ? loop_at : storage->lane_loop;
+    choose_axes(tree, storage);
+    assign_strides(tree, storage);
 }

@@ -63,7 +63,7 @@ static const Instr *lower_in_new_context(Body *body, const Expr *expr)
     return value;
 }
 
-/* The lanes disagree, so both arms run, each reading only for its own lanes. */
+/* Both arms run, each reading only for the lanes or threads that chose it. */
 static const Instr *lower_masked_choice(Body *body, const Expr *expr)
 {
     const Instr *mask = guard_mask(body, vec_last(body->guards));
@@ -105,13 +105,28 @@ static const Instr *lower_branch(Body *body, const Expr *expr)
     return instr_in_place(builder, typed);
 }
 
+/* A GPU thread's neighbouring accesses can be joined only if no branch parts them. */
+static bool is_cheaper_masked(const Body *body, const Expr *guard)
+{
+    enum { MOST_MASKED_NODES = 24 };
+    if (!body->tree->is_gpu)
+        return false;
+    ExprSet all = {.arena = body->builder.arena};
+    expr_collect(&all, guard);
+    FOR_EACH (expr, all.nodes)
+        if (expr->kind == EXPR_APPLY && op_has(expr->op.op, TRAIT_COSTLY))
+            return false;
+    return all.nodes.count <= MOST_MASKED_NODES;
+}
+
 static const Instr *lower_guard(Body *body, const Expr *expr)
 {
     Outcome outcome = push_guard(body, expr->index);
     const Instr *value;
     if (outcome != OUTCOME_PENDING)
         value = lower_expr(body, expr->args[outcome == OUTCOME_FALSE]);
-    else if (index_varies_by_lane(&body->builder, vec_last(body->guards).pending))
+    else if (index_varies_by_lane(&body->builder, vec_last(body->guards).pending) ||
+             is_cheaper_masked(body, expr))
         value = lower_masked_choice(body, expr);
     else
         value = lower_branch(body, expr);

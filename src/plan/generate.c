@@ -96,18 +96,19 @@ static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena
         schedule_automatically(schedule);
     if (calls_library(code->plan))
         return OK;
-    Launches launches;
-    if (lower_schedule(schedule, &launches, generator->error) != OK) {
+    Lowered lowered;
+    if (lower_schedule(schedule, &lowered, generator->error) != OK) {
         error_prefix(generator->error, "internal error in the %s scheduler: ", schedule->scheduler);
         error_blame(generator->error, unit->node);
         return generator->error->status = ERR_INTERNAL;
     }
 
-    code->overwrites = fusion_overwrites(generator->scratch, fusion);
+    FOR_EACH (overwrite, lowered.overwrites)
+        vec_push(generator->scratch, &code->overwrites, overwrite);
     Tensors temporaries = {0};
-    FOR_EACH (launch, launches)
+    FOR_EACH (launch, lowered.launches)
         add_launch(generator, arena, code, &temporaries, &launch,
-                   describe_launch(schedule, &launch));
+                   describe_launch(lowered.schedule, &launch));
     return OK;
 }
 

@@ -13,6 +13,35 @@ int stage_find(const Stage *stage, const Axis *axis)
     return -1;
 }
 
+/* By the first `transforms` of the stage's transforms. */
+static bool derives_from(const Stage *stage, const Axis *axis, const Axis *root, int transforms)
+{
+    for (int t = transforms - 1; t >= 0 && axis != root; t--) {
+        const Transform *transform = stage->transforms.items[t];
+        if (transform->kind != TRANSFORM_MERGE) {
+            axis = axis == transform->outer || axis == transform->inner ? transform->whole : axis;
+        } else if (axis == transform->whole) {
+            if (derives_from(stage, transform->outer, root, t))
+                return true;
+            axis = transform->inner;
+        }
+    }
+    return axis == root;
+}
+
+bool stage_axis_derives_from(const Stage *stage, const Axis *axis, const Axis *root)
+{
+    return derives_from(stage, axis, root, stage->transforms.count);
+}
+
+bool stage_reduces_axis(const Stage *stage, const Axis *axis)
+{
+    FOR_EACH (reduced, stage->definition.reduced)
+        if (derives_from(stage, axis, reduced, stage->transforms.count))
+            return true;
+    return false;
+}
+
 static Loop *loop_over(Schedule *schedule, Stage *stage, const Axis *axis)
 {
     int at = stage_find(stage, axis);
@@ -103,8 +132,8 @@ const Transform *schedule_merge(Schedule *schedule, Stage *stage, const Axis *ou
 const Transform *schedule_resize(Schedule *schedule, Stage *stage, const Axis *axis, int64_t before,
                                  int64_t after)
 {
-    ENSURE(schedule->arena, before >= 0 && after >= 0);
     int64_t extent = before + axis->extent + after;
+    ENSURE(schedule->arena, extent > 0);
     FOR_EACH (known, schedule->transforms)
         if (known->kind == TRANSFORM_RESIZE && known->whole == axis && known->before == before &&
             known->inner->extent == extent)
@@ -133,7 +162,8 @@ void schedule_reorder(Stage *stage, Axes order)
 
 void schedule_parallelize(Schedule *schedule, Stage *stage, const Axis *axis, Parallel parallel)
 {
-    ENSURE(schedule->arena, parallel != PARALLEL_VECTOR || axis->extent == schedule->lanes);
+    ENSURE(schedule->arena,
+           !is_lanes(schedule, (Loop){.parallel = parallel}) || axis->extent == schedule->lanes);
     loop_over(schedule, stage, axis)->parallel = parallel;
 }
 

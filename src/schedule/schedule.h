@@ -8,10 +8,10 @@
  *   allocation  the order of its results in memory
  * Transforms are shared between stages, so two loops over one Axis are exactly mapped.
  *
- * Stages run in order, and each may share its outer loops with the next: that is inlining. Where a
- * result lives follows from the loops that it shares with its readers: in registers, in a thread's
- * scratch memory, or, if it shares none, in global memory between two launches. Lowering proves
- * that every read finds an element that its own trip of the shared loops wrote.
+ * Stages run in order, and each may share its outer loops with the next: that is inlining. Those
+ * that share any, if only the unit loop, are one launch. Lowering proves that every read finds an
+ * element that its own trip of the shared loops wrote, and works out which thread wrote it. From
+ * that follow the memory that a result lives in, the barriers, and any further launches.
  *
  * The primitives treat misuse as a fault of the caller's (see ENSURE). */
 #ifndef PLAIT_SCHEDULE_SCHEDULE_H
@@ -32,6 +32,13 @@ typedef struct Transform {
     int64_t before;
 } Transform;
 
+static inline bool drops_points(const Transform *transform)
+{
+    return transform->kind == TRANSFORM_RESIZE &&
+           (transform->before < 0 ||
+            transform->before + transform->whole->extent > transform->inner->extent);
+}
+
 typedef enum LoopKind {
     LOOP_ITERATION,
     LOOP_REDUCTION,
@@ -42,8 +49,10 @@ typedef enum LoopKind {
 typedef enum Parallel {
     PARALLEL_SERIAL,
     PARALLEL_UNROLL,
-    PARALLEL_VECTOR, /* at most one in a nest, and as long as the schedule has lanes */
-    PARALLEL_TASK,   /* outermost; each point may run on a thread of its own */
+    /* At most one in a nest. On a CPU it is as long as the schedule has lanes. A GPU unrolls it,
+     * and joins its accesses where they are provably aligned. */
+    PARALLEL_VECTOR,
+    PARALLEL_TASK, /* outermost; each point may run on a thread of its own */
     /* A GPU's. Each is bound at most once in a stage, to any of its loops. */
     PARALLEL_BLOCK_X,
     PARALLEL_BLOCK_Y,
@@ -62,6 +71,12 @@ static inline bool is_block(Parallel parallel)
 static inline bool is_thread(Parallel parallel)
 {
     return parallel >= PARALLEL_THREAD_X && parallel <= PARALLEL_THREAD_Z;
+}
+
+/* Its trips are shared out among tasks, blocks or threads. */
+static inline bool is_spread(Parallel parallel)
+{
+    return parallel == PARALLEL_TASK || is_block(parallel) || is_thread(parallel);
 }
 
 /* Who can see a tensor, from narrowest to widest. */
@@ -108,16 +123,40 @@ typedef struct Schedule {
     Stages stages;
     VEC(const Transform *) transforms;
     const Axis *unit; /* of extent 1: a loop that any stages can share */
+    /* On a GPU, blocks that read each other's results wait at a barrier, not for a new launch. */
+    bool keeps_grid_barriers;
 } Schedule;
+
+/* The loop's trips are the lanes of vector values. */
+static inline bool is_lanes(const Schedule *schedule, Loop loop)
+{
+    return loop.parallel == PARALLEL_VECTOR && !target_is_gpu(schedule->target);
+}
+
+/* Each trip of the loop gets its own copy of the code. */
+static inline bool is_copied(const Schedule *schedule, Loop loop)
+{
+    return loop.parallel == PARALLEL_UNROLL ||
+           (loop.parallel == PARALLEL_VECTOR && !is_lanes(schedule, loop));
+}
 
 /* Every stage loops serially over its root domain, in a launch of its own. */
 Schedule *schedule_create(const Fusion *fusion, const Target *target);
+
+/* One whose stages can be changed without touching the original's. */
+Schedule *schedule_copy(const Schedule *schedule);
+
+int schedule_position(const Schedule *schedule, const Stage *stage);
 
 /* A stage that is in no schedule's list yet. With no values it serves as a reference to copy. */
 Stage *stage_create(Schedule *schedule, Definition definition);
 
 /* The position of `axis` among the stage's loops, or -1. */
 int stage_find(const Stage *stage, const Axis *axis);
+
+/* Whether the stage's transforms make `axis` from `root`, or from a reduced axis. */
+bool stage_axis_derives_from(const Stage *stage, const Axis *axis, const Axis *root);
+bool stage_reduces_axis(const Stage *stage, const Axis *axis);
 
 /* These replace loops with the transform's results, in place. */
 const Transform *schedule_split(Schedule *schedule, Stage *stage, const Axis *axis, int64_t inner);
@@ -126,7 +165,8 @@ const Transform *schedule_split_outer(Schedule *schedule, Stage *stage, const Ax
 const Transform *schedule_merge(Schedule *schedule, Stage *stage, const Axis *outer,
                                 const Axis *inner);
 
-/* Adds idle trips at either end, which shifts where later splits fall. */
+/* Adds idle trips at either end, which shifts where later splits fall. A negative amount leaves
+ * points out, and lowering then proves that no one reads them. */
 const Transform *schedule_resize(Schedule *schedule, Stage *stage, const Axis *axis, int64_t before,
                                  int64_t after);
 
@@ -137,6 +177,10 @@ void schedule_parallelize(Schedule *schedule, Stage *stage, const Axis *axis, Pa
 
 /* Adds an innermost broadcast loop over an axis of some other stage's. */
 void schedule_promote(Schedule *schedule, Stage *stage, const Axis *axis);
+
+/* Promotion that later transforms can act on: a private stage comes to range over `axis` too, as
+ * its innermost loop. Readers that range over it read their own copy, and others the first. */
+void schedule_expand(Schedule *schedule, Stage *stage, const Axis *axis);
 
 /* Gives `stage` those of the reference's transforms, order and parallel types that apply to it. */
 void schedule_like(Schedule *schedule, Stage *stage, const Stage *reference);
@@ -151,10 +195,19 @@ Stage *schedule_rfactor(Schedule *schedule, Stage *stage, Axes axes);
 /* Adds a stage, just before `reader`, that holds `value`, which varies along `axes` alone. */
 Stage *schedule_cache(Schedule *schedule, Stage *reader, const Expr *value, Axes axes);
 
+/* Adds a stage, just before, that does `stage`'s work with the same loops into private tensors.
+ * `stage` is left to copy them. It must be a map or a reduction, and not a running one. */
+Stage *schedule_cache_result(Schedule *schedule, Stage *stage);
+
+/* Rewrites a reduction that has loops over tasks, blocks or threads as stages that have none, and
+ * gives those added, which stand just before it. Lowering does this for any that remain. */
+Stages schedule_combine_across(Schedule *schedule, Stage *stage);
+
 /* The read of a stage's result at the point that its logical axes name. */
 const Expr *stage_read(const Schedule *schedule, const Stage *stage, int result);
 
-/* Sets the allocation domain, all contiguous. Axes of shared loops take no room. */
+/* Sets the allocation domain, all contiguous. Axes of shared loops take no room, and loops that it
+ * leaves out go outermost if they need any. */
 void schedule_allocate(Schedule *schedule, Stage *stage, Axes order);
 
 /* Shares with the next stage every leading loop that they have in common, but at most `most`. */
@@ -163,5 +216,11 @@ void schedule_inline(Schedule *schedule, Stage *stage, int most);
 /* One line, for people: `reduce f32 [task 4, 16 | r24, vector 8]`. Reduction loops are marked r and
  * broadcast ones b; the bar closes the loops that are shared with the next stage. */
 void stage_print(Text *text, const Schedule *schedule, const Stage *stage);
+
+/* For messages. Loops are numbered from 0, leaving out the unit loop. */
+const char *parallel_name(Parallel parallel);
+const char *memory_name(MemoryType memory);
+const char *stage_name(const Schedule *schedule, const Stage *stage);
+const char *loop_name(const Schedule *schedule, const Stage *stage, Loop loop);
 
 #endif

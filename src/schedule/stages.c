@@ -56,7 +56,34 @@ Schedule *schedule_create(const Fusion *fusion, const Target *target)
     return schedule;
 }
 
-static int position_of(const Schedule *schedule, const Stage *stage)
+/* Gives a vector items of its own. */
+#define DETACH(arena, vec)                                                                         \
+    ((vec).items = COPY_ARRAY((arena), (vec).items, (vec).count), (vec).capacity = (vec).count)
+
+static Stage *stage_copy(Arena *arena, const Stage *original)
+{
+    Stage *stage = COPY_ARRAY(arena, original, 1);
+    DETACH(arena, stage->definition.axes);
+    DETACH(arena, stage->definition.results);
+    DETACH(arena, stage->definition.values);
+    DETACH(arena, stage->logical);
+    DETACH(arena, stage->transforms);
+    DETACH(arena, stage->loops);
+    DETACH(arena, stage->allocation);
+    return stage;
+}
+
+Schedule *schedule_copy(const Schedule *schedule)
+{
+    Schedule *copy = COPY_ARRAY(schedule->arena, schedule, 1);
+    DETACH(copy->arena, copy->transforms);
+    copy->stages = (Stages){0};
+    FOR_EACH (stage, schedule->stages)
+        vec_push(copy->arena, &copy->stages, stage_copy(copy->arena, stage));
+    return copy;
+}
+
+int schedule_position(const Schedule *schedule, const Stage *stage)
 {
     int at = 0;
     while (at < schedule->stages.count && schedule->stages.items[at] != stage)
@@ -67,7 +94,7 @@ static int position_of(const Schedule *schedule, const Stage *stage)
 
 static void insert_before(Schedule *schedule, Stage *stage, Stage *added)
 {
-    int at = position_of(schedule, stage);
+    int at = schedule_position(schedule, stage);
     vec_push(schedule->arena, &schedule->stages, added);
     Stage **stages = schedule->stages.items;
     memmove(stages + at + 1, stages + at,
@@ -147,6 +174,87 @@ Stage *schedule_cache(Schedule *schedule, Stage *reader, const Expr *value, Axes
     return cache;
 }
 
+Stage *schedule_cache_result(Schedule *schedule, Stage *stage)
+{
+    Arena *arena = schedule->arena;
+    Definition *copy = &stage->definition;
+    ENSURE(arena, copy->kind != DEFINE_UPDATE && !copy->is_running);
+    Stage *work = stage_copy(arena, stage);
+    work->name = NULL;
+    work->memory = MEMORY_NARROWEST;
+    work->streams = false;
+    work->allocation.count = 0;
+    work->definition.target = NULL;
+    work->definition.condition = NULL;
+    *copy = (Definition){.phase = copy->phase,
+                         .axes = stage->logical,
+                         .results = copy->results,
+                         .target = copy->target,
+                         .condition = copy->condition};
+    FOR_EACH (result, copy->results) {
+        work->definition.results.items[result_at] =
+            tensor_create(arena, result->element, axes_product(stage->logical));
+        vec_push(arena, &copy->values, stage_read(schedule, work, result_at));
+    }
+    stage->loops.count = 0;
+    FOR_EACH (loop, work->loops)
+        if (loop.kind != LOOP_REDUCTION)
+            vec_push(arena, &stage->loops, loop);
+    drop_unreachable_transforms(schedule, stage);
+    insert_before(schedule, stage, work);
+    schedule_inline(schedule, work, work->loops.count);
+    return work;
+}
+
+typedef struct Expansion {
+    ExprPool *pool;
+    Tensors before, after;
+    const Axis *axis;
+    const Index *copy;
+} Expansion;
+
+static const Expr *read_copy(void *context, const Tensor *tensor, const Index *position)
+{
+    const Expansion *e = context;
+    int at = tensors_find(e->before, tensor);
+    return at < 0
+               ? NULL
+               : expr_read(e->pool, e->after.items[at],
+                           index_scale_add(&e->pool->indices, position, e->axis->extent, e->copy));
+}
+
+static void redirect_reader(Expansion *e, Stage *reader)
+{
+    Definition *definition = &reader->definition, start = {.initials = definition->initials};
+    const Index *first = index_constant(&e->pool->indices, 0);
+    e->copy = axes_find(reader->logical, e->axis) >= 0 ? e->axis->variable : first;
+    definition_rewrite(&(Rewriter){.pool = e->pool, .context = e, .read = read_copy}, &start);
+    definition->initials = start.initials;
+    e->copy = axes_find(definition->axes, e->axis) >= 0 ? e->axis->variable : first;
+    definition_rewrite(&(Rewriter){.pool = e->pool, .context = e, .read = read_copy}, definition);
+}
+
+void schedule_expand(Schedule *schedule, Stage *stage, const Axis *axis)
+{
+    Arena *arena = schedule->arena;
+    Definition *definition = &stage->definition;
+    ENSURE(arena, axes_find(definition->axes, axis) < 0 && stage_find(stage, axis) < 0);
+    Expansion e = {.pool = schedule->fusion->pool, .before = definition->results, .axis = axis};
+    FOR_EACH (result, definition->results) {
+        ENSURE(arena, !result->value && !definition->target);
+        vec_push(arena, &e.after,
+                 tensor_create(arena, result->element, result->count * axis->extent));
+    }
+    definition->results = e.after;
+    DETACH(arena, definition->axes);
+    DETACH(arena, stage->logical);
+    vec_push(arena, &definition->axes, axis);
+    vec_push(arena, &stage->logical, axis);
+    vec_push(arena, &stage->loops, (Loop){axis, LOOP_ITERATION, PARALLEL_SERIAL});
+    for (int s = schedule_position(schedule, stage) + 1; s < schedule->stages.count; s++)
+        redirect_reader(&e, schedule->stages.items[s]);
+}
+
 const Expr *stage_read(const Schedule *schedule, const Stage *stage, int result)
 {
     ExprPool *pool = schedule->fusion->pool;
@@ -156,7 +264,7 @@ const Expr *stage_read(const Schedule *schedule, const Stage *stage, int result)
 
 void schedule_inline(Schedule *schedule, Stage *stage, int most)
 {
-    int at = position_of(schedule, stage);
+    int at = schedule_position(schedule, stage);
     stage->inlined = 0;
     if (at + 1 == schedule->stages.count)
         return;

@@ -67,7 +67,9 @@ static Case open_case(Arena *arena, const char *text)
 static void add_case(Arena *arena, Cases *cases, Case c)
 {
     Error error;
-    assert_ok(lower_schedule(c.schedule, &c.launches, &error), error);
+    Lowered lowered;
+    assert_ok(lower_schedule(c.schedule, &lowered, &error), error);
+    c.launches = lowered.launches;
     vec_push(arena, cases, c);
 }
 
@@ -191,6 +193,15 @@ static Case promoted_sums(Arena *arena)
     return c;
 }
 
+/* Every point is a task, so the sums are finished by a second launch. */
+static Case sums_over_tasks(Arena *arena)
+{
+    Case c = open_case(arena, row_sums);
+    FOR_EACH (axis, c.schedule->fusion->frame)
+        schedule_parallelize(c.schedule, c.schedule->stages.items[0], axis, PARALLEL_TASK);
+    return c;
+}
+
 static void schedules_by_hand(Arena *arena)
 {
     Cases cases = {0};
@@ -201,14 +212,15 @@ static void schedules_by_hand(Arena *arena)
     add_case(arena, &cases, pitched_partial_sums(arena));
     assert_int_equal(vec_last(cases).launches.items[0].arguments.items[0].bytes, 4 * 10 * 4);
     add_case(arena, &cases, promoted_sums(arena));
+    add_case(arena, &cases, sums_over_tasks(arena));
     check_cases(arena, cases);
 }
 
 static void assert_invalid(const Case *c, const char *words)
 {
-    Launches launches;
+    Lowered lowered;
     Error error;
-    assert_int_equal(lower_schedule(c->schedule, &launches, &error), ERR_INVALID);
+    assert_int_equal(lower_schedule(c->schedule, &lowered, &error), ERR_INVALID);
     if (!strstr(error.message, words))
         fail_msg("%s", error.message);
 }
@@ -230,10 +242,9 @@ static void wrong_schedules_are_refused(Arena *arena)
     assert_invalid(&crossed, "another trip");
 
     Case racing = open_case(arena, row_sums);
-    FOR_EACH (axis, racing.schedule->fusion->frame)
-        schedule_parallelize(racing.schedule, racing.schedule->stages.items[0], axis,
-                             PARALLEL_TASK);
-    assert_invalid(&racing, "task loop that reduces");
+    schedule_parallelize(racing.schedule, racing.schedule->stages.items[0],
+                         racing.schedule->fusion->reduced.items[0], PARALLEL_TASK);
+    assert_invalid(&racing, "loop 1 (task r15, from axis 1) is inside a loop that is not a task's");
 }
 
 static int pick(uint64_t *state, int count)
