@@ -7,6 +7,7 @@ missing=()
 
 has_command() { command -v "$1"; }
 has_header() { echo "#include <$1>" | "${CC:-cc}" -E -x c -; }
+has_library() { PATH=$PATH:/sbin ldconfig -p | grep -F "$1"; }
 
 # need DEBIAN_PACKAGE PROBE...
 need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
@@ -21,7 +22,13 @@ for group in "$@"; do
         need libzip-dev has_header zip.h
         ;;
     python) need python3-venv "$python" -c 'import ensurepip, venv' ;;
-    test) need libcmocka-dev has_header cmocka.h ;;
+    test)
+        need libcmocka-dev has_header cmocka.h
+        need opencl-c-headers has_header CL/cl.h
+        need ocl-icd-libopencl1 has_library libOpenCL.so.1
+        need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
+        need oclgrind has_command oclgrind
+        ;;
     lint)
         need clang-format has_command clang-format
         need clang-tidy has_command clang-tidy

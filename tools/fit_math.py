@@ -290,7 +290,7 @@ def constants(width: int) -> str:
             values[f"{name}_{part}"] = rounded(rest, width)
             rest -= rounded(rest, width)
     return "".join(
-        f"static const f{width} {name}_f{width} = {literal(value, width)};\n"
+        f"CONSTANT f{width} {name}_f{width} = {literal(value, width)};\n"
         for name, value in values.items()
     )
 
@@ -303,7 +303,7 @@ def two_over_pi_words(count: int) -> str:
     rows = "".join(f"    {' '.join(words[at : at + 4])}\n" for at in range(0, count, 4))
     return (
         "/* 2 / pi in binary, with the point after the first word. */\n"
-        f"static const u64 two_over_pi_words[{count}] = {{\n{rows}}};\n"
+        f"CONSTANT u64 two_over_pi_words[{count}] = {{\n{rows}}};\n"
     )
 
 

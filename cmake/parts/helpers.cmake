@@ -10,7 +10,7 @@ function(write_helper_file name content)
 endfunction()
 
 file(GLOB helper_sources CONFIGURE_DEPENDS
-     ${PROJECT_SOURCE_DIR}/src/math/*.inc ${PROJECT_SOURCE_DIR}/src/emit/c/*.inc)
+     ${PROJECT_SOURCE_DIR}/src/math/*.inc ${PROJECT_SOURCE_DIR}/src/emit/*/*.inc)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${helper_sources})
 
 set(helper_texts "")

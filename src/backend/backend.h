@@ -13,6 +13,8 @@ typedef struct DeviceOptions {
     Target target;
     int threads;              /* that compute for this device, the launching one included */
     int compiler_jobs;        /* the most compiler processes at once */
+    int index;                /* among the client's devices */
+    Device *first;            /* device 0, if this is another; none is used once one is closed */
     const char *compiler;     /* NULL to look for one */
     const char *cache_folder; /* NULL for no disk cache */
     /* If the compiler proves unusable, loads make do with the disk cache, or else fail with
@@ -45,20 +47,26 @@ typedef struct KernelCounts {
 
 typedef struct Backend {
     const char *name;
+    /* Otherwise an address is not the host's to follow, though an offset may be added to it. */
     bool has_host_memory;
+    /* What to compile for when the device is absent; NULL for the host's own. */
+    const Target *typical_target;
 
     /* `isa` is NULL, or names an instruction set to use in place of the best one. */
     Status (*find_target)(const char *isa, Target *target, Error *error);
     Status (*open)(const DeviceOptions *options, Device **device, Error *error);
     void (*close)(Device *device);
+    /* How the device falls short of Plait's numerical promises, or NULL. May itself be NULL. */
+    const char *(*caveat)(const Device *device);
 
     Memory (*allocate)(Device *device, int64_t bytes);
     void (*release)(Device *device, Memory memory);
 
-    /* Each is complete on return. A copy may go to another device of the same back end. */
-    void (*write)(Device *device, void *address, const HostArray *source);
-    void (*read)(Device *device, void *host, const void *address, int64_t bytes);
-    void (*copy)(Device *device, void *to, const void *from, int64_t bytes);
+    /* These and launches take effect in the order of the calls. A write or a read is complete on
+     * return, and so is a copy to or from another device of the client. */
+    Status (*write)(Device *device, void *address, const HostArray *source, Error *error);
+    Status (*read)(Device *device, void *host, const void *address, int64_t bytes, Error *error);
+    Status (*copy)(Device *device, void *to, const void *from, int64_t bytes, Error *error);
 
     /* Fills `code`, which starts as NULLs, with a counted reference for each kernel. Unloading
      * skips NULLs, and is due after a failure too. */
@@ -68,11 +76,19 @@ typedef struct Backend {
     KernelCounts (*count_kernels)(Device *device);
 
     Status (*launch)(Device *device, const Launch *launch, Error *error);
+    /* Waits for the launches and copies so far, and fails if one did. NULL if each is complete on
+     * return. */
+    Status (*finish)(Device *device, Error *error);
 
     /* It lasts until the device closes. Either this or what it gives may be NULL. */
     const MatmulLibrary *(*matmul_library)(Device *device);
 } Backend;
 
-extern const Backend cpu_backend;
+extern const Backend cpu_backend, opencl_backend;
+
+static inline Status backend_finish(const Backend *backend, Device *device, Error *error)
+{
+    return backend->finish ? backend->finish(device, error) : OK;
+}
 
 #endif

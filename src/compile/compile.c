@@ -85,7 +85,8 @@ static Status pass_plan(Compilation *c)
 
 static Status pass_resident(Compilation *c)
 {
-    make_loops_resident(c->scratch, c->program);
+    if (!target_is_gpu(&c->options->target))
+        make_loops_resident(c->scratch, c->program);
     return OK;
 }
 

@@ -11,11 +11,23 @@ typedef struct KernelSource {
     Digest digest;
     const char *symbol;
     const char *code; /* the function alone */
-    /* The helpers that `code` calls, which emit_c_unit defines once for a whole file. */
+    /* The helpers that `code` calls, which emit_unit defines once for a whole file. */
     VEC(const char *) helpers;
+    int argument_count, barrier_count; /* of a GPU's kernel */
 } KernelSource;
 
-/* The result lives in `arena` and keeps no pointer into `kernel`. */
+/* An OpenCL kernel has a buffer for each argument, and then for each a 32-bit offset into it, in
+ * units of BUFFER_ALIGNMENT. So many fit the 1,024 bytes of parameters that every device takes. */
+enum { MOST_GPU_ARGUMENTS = 84 };
+
+/* In the target's language. The result lives in `arena` and keeps no pointer into `kernel`. */
+KernelSource emit_kernel(Arena *arena, const Kernel *kernel, const Target *target);
+
+/* A whole file that includes nothing, and defines each kernel under its symbol. */
+void emit_unit(Text *text, const KernelSource *const *kernels, int count, const Target *target);
+
+/* The rest is for CPUs alone. */
+
 KernelSource emit_c_kernel(Arena *arena, const Kernel *kernel, const Target *target);
 
 /* A kernel whose statements are `body`, which may call each of `callees` as inline_<symbol>. The

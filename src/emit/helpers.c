@@ -20,6 +20,7 @@ typedef struct Collector {
     Arena *scratch, *arena;
     KernelSource *source;
     Table definitions, seen;
+    bool has_only_scalars;
 } Collector;
 
 static bool is_digit(char c)
@@ -169,7 +170,9 @@ static const Entry *find_definition(Collector *collector, Span name, CType *type
 {
     Span spelled = find_type(name, type);
     const Entry *entry = find(&collector->definitions, name);
-    for (int vagueness = 0; !entry && spelled.length && vagueness < 3; vagueness++) {
+    int attempts = collector->has_only_scalars ? 6 : 3;
+    for (int attempt = 0; !entry && spelled.length && attempt < attempts; attempt++) {
+        int vagueness = attempt % 3;
         Text key = {.arena = collector->scratch};
         size_t before = (size_t)(spelled.start - name.start);
         text_append(&key, name.start, before);
@@ -177,7 +180,7 @@ static const Entry *find_definition(Collector *collector, Span name, CType *type
             text_printf(&key, "%c%d", type->letter, type->width);
         else
             text_printf(&key, "%cW", vagueness == 1 ? type->letter : 't');
-        text_add(&key, type->lanes > 1 ? "xN" : "");
+        text_add(&key, type->lanes > 1 || attempt >= 3 ? "xN" : "");
         text_append(&key, spelled.start + spelled.length, name.length - before - spelled.length);
         entry = find(&collector->definitions, (Span){key.chars, key.length});
     }
@@ -216,6 +219,8 @@ void helpers_collect(KernelSource *source, Arena *arena, const char *code, const
     Isa isa = target->isa;
     bool has_avx2 = isa == ISA_AVX2 || isa == ISA_AVX512;
     const char *const texts[] = {
+        isa == ISA_OPENCL ? opencl_text : "",
+        target_is_gpu(target) ? scalars_text : "",
         isa == ISA_AVX512 ? avx512_text : "",
         has_avx2 ? avx2_text : "",
         has_avx2 || isa == ISA_SSE2 ? sse2_text : "",
@@ -232,7 +237,10 @@ void helpers_collect(KernelSource *source, Arena *arena, const char *code, const
         logarithm_text,
         trigonometric_text,
     };
-    Collector collector = {.scratch = arena_child(arena), .arena = arena, .source = source};
+    Collector collector = {.scratch = arena_child(arena),
+                           .arena = arena,
+                           .source = source,
+                           .has_only_scalars = target_is_gpu(target)};
     for (int t = 0; t < COUNT_OF(texts); t++)
         read_definitions(&collector, texts[t]);
     collect(&collector, code);

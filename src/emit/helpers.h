@@ -1,6 +1,6 @@
 /* The small functions, constants and types that generated C calls on.
  *
- * They are written once, in the .inc files of src/math/ and src/emit/c/, as C with placeholders:
+ * They are written once, in the .inc files of src/math/ and src/emit/, as C with placeholders:
  *
  *   tWxN         in a name, a type such as f32x8: t is f, i or u, W the width and N the lanes.
  *                Any of the three may be spelled out, and a scalar has no xN.
@@ -9,7 +9,10 @@
  *
  * A name gets the most specific definition that fits its last type, and among equals the one for
  * the most capable instruction set. A definition starts in the first column and ends where its
- * braces close; comments and directives between definitions are passed over. */
+ * braces close; comments and directives between definitions are passed over.
+ *
+ * A GPU has only scalars. A name that has no definition for scalars there takes the one for
+ * vectors, as if of one lane. */
 #ifndef PLAIT_EMIT_HELPERS_H
 #define PLAIT_EMIT_HELPERS_H
 

@@ -9,12 +9,13 @@ typedef struct Printer Printer;
 
 /* Those that give text may first print lines of their own. */
 typedef struct Dialect {
-    const char *index_type;
+    bool has_narrow_indices; /* 32 bits where the bounds allow, and not always 64 */
     const char *(*type)(Printer *printer, const Instr *value);
     const char *(*zero)(Printer *printer, const Instr *variable);
     /* For the kinds from INSTR_CONSTANT to INSTR_LOAD. */
     const char *(*expression)(Printer *printer, const Instr *value);
     void (*store)(Printer *printer, const Instr *store);
+    void (*barrier)(Printer *printer, const Instr *barrier); /* NULL if there are none */
 } Dialect;
 
 struct Printer {
@@ -38,7 +39,8 @@ const char *printer_declare(Printer *printer, const char *type, const char *valu
 const char *printer_name(const Printer *printer, const Instr *value);
 const char *printer_buffer(const Printer *printer, const KernelBuffer *buffer);
 
-/* An index that does not vary by lane. */
+/* An index that does not vary by lane, and the width of the signed integer that it then is. */
 const char *printer_index(Printer *printer, const Index *index);
+int printer_index_width(const Printer *printer, const Index *index);
 
 #endif

@@ -147,7 +147,7 @@ static void write_source(Text *text, const Program *program)
         if (is_new)
             vec_push(text->arena, &sources, source);
     }
-    emit_c_unit(text, sources.items, sources.count, &program->target);
+    emit_unit(text, sources.items, sources.count, &program->target);
 }
 
 void explain_program(Text *text, const Program *program, ExplainFormat format)

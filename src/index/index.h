@@ -91,8 +91,8 @@ static inline bool index_is_constant(const Index *a)
 }
 
 /* Prints a C expression. It calls floor_div and floor_mod where an operand may be negative, and min
- * and max. */
+ * and max, each with `suffix` on its name. */
 typedef void IndexNamer(void *context, Text *text, const Index *variable);
-void index_print(Text *text, const Index *a, IndexNamer *name, void *context);
+void index_print(Text *text, const Index *a, const char *suffix, IndexNamer *name, void *context);
 
 #endif

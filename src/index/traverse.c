@@ -72,6 +72,7 @@ bool index_stride(const Index *a, const Index *variable, int64_t *stride)
 
 typedef struct Printer {
     Text *text;
+    const char *suffix;
     IndexNamer *name;
     void *context;
 } Printer;
@@ -108,10 +109,10 @@ static void print_sum(const Printer *p, const Index *a)
 
 static void print(const Printer *p, const Index *a)
 {
-    static const char *const functions[] = {[INDEX_DIV] = "floor_div(",
-                                            [INDEX_MOD] = "floor_mod(",
-                                            [INDEX_MIN] = "min(",
-                                            [INDEX_MAX] = "max("};
+    static const char *const functions[] = {[INDEX_DIV] = "floor_div",
+                                            [INDEX_MOD] = "floor_mod",
+                                            [INDEX_MIN] = "min",
+                                            [INDEX_MAX] = "max"};
     if (a->kind == INDEX_VARIABLE) {
         p->name(p->context, p->text, a);
     } else if (a->kind == INDEX_SUM) {
@@ -120,7 +121,7 @@ static void print(const Printer *p, const Index *a)
         print_operand(p, a->left);
         text_printf(p->text, " %c %" PRId64, a->kind == INDEX_DIV ? '/' : '%', a->constant);
     } else {
-        text_add(p->text, functions[a->kind]);
+        text_printf(p->text, "%s%s(", functions[a->kind], p->suffix);
         print(p, a->left);
         text_add(p->text, ", ");
         if (a->right)
@@ -131,7 +132,7 @@ static void print(const Printer *p, const Index *a)
     }
 }
 
-void index_print(Text *text, const Index *a, IndexNamer *name, void *context)
+void index_print(Text *text, const Index *a, const char *suffix, IndexNamer *name, void *context)
 {
-    print(&(Printer){text, name, context}, a);
+    print(&(Printer){text, suffix, name, context}, a);
 }

@@ -4,27 +4,27 @@
 #if WIDTH == 32
 /* Here n is -2 * bias, where both halves of the scale are zero: the result is zero without the
  * underflow that some processors handle slowly, as a masked softmax would have them do. */
-static const f32 exp_floor_f32 = -176;
-static const f32 exp_ceiling_f32 = 89;
+CONSTANT f32 exp_floor_f32 = -176;
+CONSTANT f32 exp_ceiling_f32 = 89;
 /* Beyond these, the result rounds to one. */
-static const f32 tanh_ceiling_f32 = 10;
-static const f32 erf_ceiling_f32 = 4;
+CONSTANT f32 tanh_ceiling_f32 = 10;
+CONSTANT f32 erf_ceiling_f32 = 4;
 #else
-static const f64 exp_floor_f64 = -1418;
-static const f64 exp_ceiling_f64 = 710;
-static const f64 tanh_ceiling_f64 = 20;
-static const f64 erf_ceiling_f64 = 6;
+CONSTANT f64 exp_floor_f64 = -1418;
+CONSTANT f64 exp_ceiling_f64 = 710;
+CONSTANT f64 tanh_ceiling_f64 = 20;
+CONSTANT f64 erf_ceiling_f64 = 6;
 #endif
 
 /* 2^n, from n + bias in the lowest bits of `biased`. */
-INLINE fWxN power_of_two_fWxN(fWxN biased) { return (fWxN)((uWxN)biased << fraction_bits_uW); }
+INLINE fWxN power_of_two_fWxN(uWxN biased) { return float_of_uWxN(biased << fraction_bits_uW); }
 
 /* a * 2^n, from n + 2 * bias in the lowest bits of `biased`. Two factors reach the subnormal
  * numbers and infinity, and only the second one rounds. */
 INLINE fWxN scale_fWxN(fWxN a, fWxN biased)
 {
-    uWxN half = (uWxN)biased >> 1;
-    return a * power_of_two_fWxN((fWxN)half) * power_of_two_fWxN((fWxN)((uWxN)biased - half));
+    uWxN both = bits_of_fWxN(biased), first = both >> 1;
+    return a * power_of_two_fWxN(first) * power_of_two_fWxN(both - first);
 }
 
 /* For x between exp_floor and exp_ceiling, or NaN. */
@@ -50,9 +50,9 @@ INLINE fWxN expm1_fWxN(fWxN x)
     fWxN biased = mad_fWxN(a, splat_fWxN(log2_e_fW), rounder), n = biased - rounder;
     fWxN r = mad_fWxN(n, splat_fWxN(-ln2_high_fW), a), r_low = n * -ln2_low_fW, sum = r + r_low;
     fWxN tail = mad_fWxN(sum * sum, expm1_series_fWxN(sum), r_low);
-    fWxN scale = power_of_two_fWxN(biased);
-    fWxN half = mad_fWxN(scale, tail, mad_fWxN(scale, r, scale - (fW)0.5));
-    return select_fWxN(abs_fWxN(x) < (fW)0x1p-60, x, half + half);
+    fWxN scale = power_of_two_fWxN(bits_of_fWxN(biased));
+    fWxN halved = mad_fWxN(scale, tail, mad_fWxN(scale, r, scale - (fW)0.5));
+    return select_fWxN(abs_fWxN(x) < (fW)0x1p-60, x, halved + halved);
 }
 
 /* Takes e^-|x|, so that the lower tail keeps its precision down to the subnormal numbers. */
@@ -68,7 +68,8 @@ INLINE fWxN exp2_plus_fWxN(fWxN a, fWxN b, fWxN c)
 {
     fWxN rounder = splat_fWxN(rounder_fW + (fW)bias_uW), biased = mad_fWxN(a, b, rounder);
     fWxN r = mad_fWxN(a, b, rounder - biased);
-    return mad_fWxN(mad_fWxN(exp2_series_fWxN(r), r, splat_fWxN(1)), power_of_two_fWxN(biased), c);
+    fWxN scale = power_of_two_fWxN(bits_of_fWxN(biased));
+    return mad_fWxN(mad_fWxN(exp2_series_fWxN(r), r, splat_fWxN(1)), scale, c);
 }
 
 INLINE fWxN tanh_fWxN(fWxN x)

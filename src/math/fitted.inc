@@ -1,7 +1,7 @@
 /* Written by tools/fit_math.py. */
 
 /* 2 / pi in binary, with the point after the first word. */
-static const u64 two_over_pi_words[20] = {
+CONSTANT u64 two_over_pi_words[20] = {
     0x0000000000000000u, 0xa2f9836e4e441529u, 0xfc2757d1f534ddc0u, 0xdb6295993c439041u,
     0xfe5163abdebbc561u, 0xb7246e3a424dd2e0u, 0x06492eea09d1921cu, 0xfe1deb1cb129a73eu,
     0xe88235f52ebb4484u, 0xe99c7026b45f7e41u, 0x3991d639835339f4u, 0x9c845f8bbdf9283bu,
@@ -9,27 +9,27 @@ static const u64 two_over_pi_words[20] = {
     0x7527bac7ebe5f17bu, 0x3d0739f78a5292eau, 0x6bfb5fb11f8d5d08u, 0x56033046fc7b6babu,
 };
 
-static const f32 log2_e_f32 = 0x1.715476p+0f;
-static const f32 two_over_pi_f32 = 0x1.45f306p-1f;
-static const f32 sqrt_half_f32 = 0x1.6a09e6p-1f;
-static const f32 ln2_high_f32 = 0x1.62e4p-1f;
-static const f32 ln2_low_f32 = 0x1.7f7d1cp-20f;
-static const f32 half_pi_high_f32 = 0x1.921fb6p+0f;
-static const f32 half_pi_low_f32 = -0x1.777a5cp-25f;
-static const f32 half_pi_lowest_f32 = -0x1.ee59dap-50f;
-static const f32 two_thirds_high_f32 = 0x1.555556p-1f;
-static const f32 two_thirds_low_f32 = -0x1.555556p-26f;
+CONSTANT f32 log2_e_f32 = 0x1.715476p+0f;
+CONSTANT f32 two_over_pi_f32 = 0x1.45f306p-1f;
+CONSTANT f32 sqrt_half_f32 = 0x1.6a09e6p-1f;
+CONSTANT f32 ln2_high_f32 = 0x1.62e4p-1f;
+CONSTANT f32 ln2_low_f32 = 0x1.7f7d1cp-20f;
+CONSTANT f32 half_pi_high_f32 = 0x1.921fb6p+0f;
+CONSTANT f32 half_pi_low_f32 = -0x1.777a5cp-25f;
+CONSTANT f32 half_pi_lowest_f32 = -0x1.ee59dap-50f;
+CONSTANT f32 two_thirds_high_f32 = 0x1.555556p-1f;
+CONSTANT f32 two_thirds_low_f32 = -0x1.555556p-26f;
 
-static const f64 log2_e_f64 = 0x1.71547652b82fep+0;
-static const f64 two_over_pi_f64 = 0x1.45f306dc9c883p-1;
-static const f64 sqrt_half_f64 = 0x1.6a09e667f3bcdp-1;
-static const f64 ln2_high_f64 = 0x1.62e42fefa38p-1;
-static const f64 ln2_low_f64 = 0x1.ef35793c7673p-45;
-static const f64 half_pi_high_f64 = 0x1.921fb54442d18p+0;
-static const f64 half_pi_low_f64 = 0x1.1a62633145c07p-54;
-static const f64 half_pi_lowest_f64 = -0x1.f1976b7ed8fbcp-110;
-static const f64 two_thirds_high_f64 = 0x1.5555555555555p-1;
-static const f64 two_thirds_low_f64 = 0x1.5555555555555p-55;
+CONSTANT f64 log2_e_f64 = 0x1.71547652b82fep+0;
+CONSTANT f64 two_over_pi_f64 = 0x1.45f306dc9c883p-1;
+CONSTANT f64 sqrt_half_f64 = 0x1.6a09e667f3bcdp-1;
+CONSTANT f64 ln2_high_f64 = 0x1.62e42fefa38p-1;
+CONSTANT f64 ln2_low_f64 = 0x1.ef35793c7673p-45;
+CONSTANT f64 half_pi_high_f64 = 0x1.921fb54442d18p+0;
+CONSTANT f64 half_pi_low_f64 = 0x1.1a62633145c07p-54;
+CONSTANT f64 half_pi_lowest_f64 = -0x1.f1976b7ed8fbcp-110;
+CONSTANT f64 two_thirds_high_f64 = 0x1.5555555555555p-1;
+CONSTANT f64 two_thirds_low_f64 = 0x1.5555555555555p-55;
 
 /* (e^x - 1 - x) / x^2; x in [-0.3467, 0.3467]; error 2^-28.3 */
 INLINE f32xN exp_series_f32xN(f32xN x)

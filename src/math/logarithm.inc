@@ -7,7 +7,7 @@ INLINE fWxN log_split_fWxN(fWxN x, fWxN *exponent)
     fWxN offset = splat_fWxN(-two_to_fraction_bits_fW - (fW)bias_uW);
     /* Adding one to the exponent field takes infinity and NaN below zero, as integers. */
     uW unit = (uW)1 << fraction_bits_uW;
-    if (__builtin_expect(any_iWxN((iWxN)((uWxN)x + unit) < (iW)(2 * unit)), 0)) {
+    if (RARELY(any_iWxN((iWxN)(bits_of_fWxN(x) + unit) < (iW)(2 * unit)))) {
         iWxN tiny = x < least_normal_fW;
         offset -= keep_fWxN(tiny, splat_fWxN((fW)fraction_bits_uW));
         offset = select_fWxN(x < infinity_fW, offset, x);
@@ -15,10 +15,11 @@ INLINE fWxN log_split_fWxN(fWxN x, fWxN *exponent)
         offset = select_fWxN(x == 0, splat_fWxN(-infinity_fW), offset);
         x = select_fWxN(tiny, x * two_to_fraction_bits_fW, x);
     }
-    uWxN start = (uWxN)splat_fWxN(sqrt_half_fW), bits = (uWxN)x + ((uWxN)splat_fWxN(1) - start);
-    uWxN whole = (uWxN)splat_fWxN(two_to_fraction_bits_fW);
-    *exponent = (fWxN)(bits >> fraction_bits_uW | whole) + offset;
-    return (fWxN)((bits & (unit - 1)) + start) - 1;
+    uWxN start = bits_of_fWxN(splat_fWxN(sqrt_half_fW));
+    uWxN bits = bits_of_fWxN(x) + (bits_of_fWxN(splat_fWxN(1)) - start);
+    uWxN whole = bits_of_fWxN(splat_fWxN(two_to_fraction_bits_fW));
+    *exponent = float_of_uWxN(bits >> fraction_bits_uW | whole) + offset;
+    return float_of_uWxN((bits & (unit - 1)) + start) - 1;
 }
 
 #if WIDTH == 32
@@ -96,7 +97,7 @@ INLINE fWxN power_fWxN(fWxN x, fWxN y)
     result = select_fWxN((y == 0) | (x == 1) | ((a == 1) & (y == y)), one, result);
     iWxN is_whole = round_even_fWxN(y) == y;
     iWxN is_odd = is_whole & (round_even_fWxN(y * (fW)0.5) != y * (fW)0.5);
-    iWxN is_complex = ~is_whole & (x < 0) & (a < infinity_fW);
+    iWxN is_complex = (is_whole == 0) & (x < 0) & (a < infinity_fW);
     return select_fWxN(is_complex, splat_fWxN(nan_fW), flip_fWxN(result, keep_fWxN(is_odd, x)));
 }
 

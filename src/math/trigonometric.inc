@@ -2,32 +2,54 @@
 
 #if WIDTH == 32
 /* Three parts of pi / 2 reduce any smaller angle accurately. */
-static const f32 huge_angle_f32 = 0x1p17f;
+CONSTANT f32 huge_angle_f32 = 0x1p17f;
 
-/* Writes x * 2 / pi, for a finite x above 2^-10, as a whole number plus a fraction of at most a
- * half. Gives the number modulo 4, and the fraction as *high + *low. Only 192 bits of 2 / pi
- * matter: earlier ones add whole turns, and later ones too little (Payne and Hanek's method). */
-COLD int quarter_turns(f64 x, f64 *high, f64 *low)
+/* Writes significand * 2^exponent * 2 / pi as a whole number plus a fraction of at most a half, for
+ * an exponent of -62 or more. Gives the number modulo 4, and the fraction as *top * 2^-64 + *rest *
+ * 2^-128. Only 192 bits of 2 / pi matter: earlier ones add whole turns, and later ones too little
+ * (Payne and Hanek's method). */
+COLD int quarter_turns(u64 significand, int exponent, i64 *top, u64 *rest)
 {
-    u64 bits, window[3];
-    __builtin_memcpy(&bits, &x, sizeof bits);
-    u64 significand = (bits & 0xfffffffffffffu) | 0x10000000000000u, start = (bits >> 52) - 1013;
-    for (int w = 0; w < 3; w++) {
-        const u64 *words = two_over_pi_words + start / 64 + w;
-        window[w] = words[0] << start % 64 | words[1] >> 1 >> (63 - start % 64);
-    }
-    __uint128_t turns = ((__uint128_t)(significand * window[0]) << 64) +
-                        (__uint128_t)significand * window[1] +
-                        ((__uint128_t)significand * window[2] >> 64);
-    f64 first = (f64)((i64)(turns >> 62) >> 11) * 0x1p-53;
-    f64 second = (f64)((i64)(turns >> 20) & 0x1fffffffffffff) * 0x1p-106;
-    f64 third = (f64)((i64)turns & 0xfffff) * 0x1p-126;
-    *high = (first + second) + third;
-    *low = ((first - *high) + second) + third;
-    return (int)((turns + ((__uint128_t)1 << 125)) >> 126);
+    u64 window[3];
+    int word = (exponent + 62) / 64, shift = (exponent + 62) % 64;
+    for (int w = 0; w < 3; w++)
+        window[w] = two_over_pi_words[word + w] << shift |
+                    two_over_pi_words[word + w + 1] >> 1 >> (63 - shift);
+    u64 carried = multiply_high(significand, window[2]), low = significand * window[1] + carried;
+    u64 high = significand * window[0] + multiply_high(significand, window[1]) + (low < carried);
+    *top = (i64)(high << 2 | low >> 62);
+    *rest = low << 2;
+    return (int)((high + ((u64)1 << 61)) >> 62);
+}
+
+/* The same of a finite x of one or more, with the fraction as *high + *low. It has no use for f64, which
+ * some devices lack. */
+INLINE int turns_of_f32(f32 x, f32 *high, f32 *low)
+{
+    u32 bits = bits_of_f32(x);
+    i64 top;
+    u64 rest;
+    int turns = quarter_turns((bits & 0x7fffff) | 0x800000, (int)(bits >> 23) - 150, &top, &rest);
+    f32 first = (f32)(top >> 1);
+    *high = first * 0x1p-63f;
+    *low = (f32)((top >> 1) - (i64)first) * 0x1p-63f;
+    return turns;
 }
 #else
-static const f64 huge_angle_f64 = 0x1p30;
+CONSTANT f64 huge_angle_f64 = 0x1p30;
+
+INLINE int turns_of_f64(f64 x, f64 *high, f64 *low)
+{
+    u64 bits = bits_of_f64(x), unit = (u64)1 << 52, rest;
+    i64 top;
+    int turns = quarter_turns((bits & (unit - 1)) | unit, (int)(bits >> 52) - 1075, &top, &rest);
+    f64 first = (f64)(top >> 11) * 0x1p-53;
+    f64 second = (f64)((top & 0x7ff) << 42 | (i64)(rest >> 22)) * 0x1p-106;
+    f64 third = (f64)(i64)(rest & 0x3fffff) * 0x1p-128;
+    *high = (first + second) + third;
+    *low = ((first - *high) + second) + third;
+    return turns;
+}
 #endif
 
 /* Writes a >= 0 as n * pi / 2 + r, with n in the lowest bits of *quadrant, and gives sin(r). */
@@ -39,22 +61,19 @@ INLINE fWxN reduced_sin_fWxN(fWxN a, fWxN *cosine, uWxN *quadrant)
     fWxN step = n * pi_low, r = rough - step;
     fWxN r_low = ((rough - r) - step) - product_error_fWxN(n, pi_low);
     r_low = mad_fWxN(n, splat_fWxN(-half_pi_lowest_fW), r_low);
-    *quadrant = (uWxN)biased;
+    *quadrant = bits_of_fWxN(biased);
     iWxN is_huge = a > huge_angle_fW;
-    if (__builtin_expect(any_iWxN(is_huge), 0)) {
+    if (RARELY(any_iWxN(is_huge))) {
         fW highs[LANES], lows[LANES], turns[LANES];
         is_huge &= a < infinity_fW;
-        for (int k = 0; k < LANES; k++) {
-            f64 high, low;
-            turns[k] = rounder_fW + (fW)quarter_turns(is_huge[k] ? a[k] : 1, &high, &low);
-            highs[k] = (fW)high;
-            lows[k] = (fW)((high - highs[k]) + low);
-        }
-        fWxN high = {EACH(highs[K])}, low = {EACH(lows[K])};
+        fWxN huge = select_fWxN(is_huge, a, splat_fWxN(1));
+        for (int k = 0; k < LANES; k++)
+            turns[k] = rounder_fW + (fW)turns_of_fW(lane_fWxN(huge, k), &highs[k], &lows[k]);
+        fWxN high = {EACH(highs[K])}, low = {EACH(lows[K])}, whole = {EACH(turns[K])};
         low = mad_fWxN(low, pi_high, mad_fWxN(high, pi_low, product_error_fWxN(high, pi_high)));
         r = select_fWxN(is_huge, high * pi_high, r);
         r_low = select_fWxN(is_huge, low, r_low);
-        *quadrant = (uWxN)select_fWxN(is_huge, (fWxN){EACH(turns[K])}, biased);
+        *quadrant = bits_of_fWxN(select_fWxN(is_huge, whole, biased));
     }
     fWxN square = r * r;
     *cosine = mad_fWxN(square, cos_series_fWxN(square), -r * r_low) + 1;
@@ -68,7 +87,7 @@ INLINE fWxN shifted_sin_fWxN(fWxN x, uW quarters)
     fWxN cosine, sine = reduced_sin_fWxN(abs_fWxN(x), &cosine, &quadrant);
     quadrant += quarters;
     fWxN result = select_fWxN((quadrant & 1) == 0, sine, cosine);
-    return flip_fWxN(result, (fWxN)(quadrant << (WIDTH - 2)));
+    return flip_fWxN(result, float_of_uWxN(quadrant << (WIDTH - 2)));
 }
 
 INLINE fWxN sin_fWxN(fWxN x) { return flip_fWxN(shifted_sin_fWxN(x, 0), x); }

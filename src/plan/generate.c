@@ -10,20 +10,24 @@
 typedef struct KnownKernel {
     Digest digest;
     int64_t task_count;
+    Grid grid;
     int number;
 } KnownKernel;
 
 static bool same_kernel(const void *entry, const void *key)
 {
     const KnownKernel *a = entry, *b = key;
-    return strcmp(a->digest.hex, b->digest.hex) == 0 && a->task_count == b->task_count;
+    return strcmp(a->digest.hex, b->digest.hex) == 0 && a->task_count == b->task_count &&
+           memcmp(&a->grid, &b->grid, sizeof a->grid) == 0;
 }
 
 static KernelSource keep_source(Arena *arena, KernelSource source)
 {
     KernelSource kept = {.digest = source.digest,
                          .symbol = arena_string(arena, source.symbol, strlen(source.symbol)),
-                         .code = arena_string(arena, source.code, strlen(source.code))};
+                         .code = arena_string(arena, source.code, strlen(source.code)),
+                         .argument_count = source.argument_count,
+                         .barrier_count = source.barrier_count};
     FOR_EACH (helper, source.helpers)
         vec_push(arena, &kept.helpers, arena_string(arena, helper, strlen(helper)));
     return kept;
@@ -35,8 +39,9 @@ static int add_kernel(Generator *generator, Arena *scratch, const Launch *launch
 {
     Program *program = generator->program;
     Arena *arena = program->module->arena;
-    KernelSource source = emit_c_kernel(scratch, &launch->kernel, &program->target);
-    KnownKernel key = {source.digest, launch->kernel.task_count, program->kernels.count};
+    KernelSource source = emit_kernel(scratch, &launch->kernel, &program->target);
+    KnownKernel key = {source.digest, launch->kernel.task_count, launch->kernel.grid,
+                       program->kernels.count};
     uint64_t hash = hash_bytes(0, &key.digest, sizeof key.digest);
     const KnownKernel *known = table_find(&generator->kernels, hash, same_kernel, &key);
     if (known) {
@@ -50,6 +55,8 @@ static int add_kernel(Generator *generator, Arena *scratch, const Launch *launch
 
     kernel.source = keep_source(arena, source);
     kernel.task_count = launch->kernel.task_count;
+    kernel.grid = launch->kernel.grid;
+    kernel.shared_bytes = launch->kernel.shared_bytes;
     kernel.scratch_bytes = launch->kernel.scratch_bytes;
     kernel.schedule = arena_string(arena, kernel.schedule, strlen(kernel.schedule));
     vec_push(arena, &program->kernels, kernel);

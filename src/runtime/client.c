@@ -34,6 +34,8 @@ static Status open_executor(Client *client, const Settings *settings, Error *err
                              .target = client->compile_options.target,
                              .threads = executor->threads,
                              .compiler_jobs = (int)min_i64(settings->threads, settings->cores),
+                             .index = executor->index,
+                             .first = client->executors[0].device,
                              .compiler = settings->compiler,
                              .cache_folder = settings->cache_folder,
                              .is_compiler_optional = settings->engine == ENGINE_AUTO};
@@ -41,6 +43,9 @@ static Status open_executor(Client *client, const Settings *settings, Error *err
     executor->pool = (Pool){
         .allocator = &client->allocator, .backend = client->backend, .device = executor->device};
     client->executor_count++;
+    const char *caveat = client->backend->caveat ? client->backend->caveat(executor->device) : NULL;
+    if (caveat && client->notices.receive && !executor->index)
+        client->notices.receive(client->notices.user, caveat);
     TRY(stream_start(executor, error));
     return open_matmuls(executor, error);
 }

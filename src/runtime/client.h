@@ -22,7 +22,7 @@ typedef struct Notices {
 /* A field that is NULL or 0 takes its value from the variable beside it. All are copied. */
 typedef struct ClientOptions {
     const Allocator *allocator; /* NULL for the system's */
-    const char *devices;        /* PLAIT_DEVICES: `cpu` or `cpu:N` */
+    const char *devices;        /* PLAIT_DEVICES: `cpu`, `opencl`, or either with `:N` */
     const char *engine;         /* PLAIT_ENGINE: `auto`, `compiled` or `reference` */
     int threads;                /* PLAIT_THREADS */
     const char *cache_folder;   /* PLAIT_CACHE_DIR */

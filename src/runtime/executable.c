@@ -198,8 +198,9 @@ static Status load_constants(const Loading *loading, Placement *placement)
             continue;
         HostArray array = {slot.literal.type, slot.literal.data,
                            slot.literal.splat ? splat_strides : NULL};
-        client->backend->write(placement->executor->device,
-                               base + loading->executable->constant_offsets[slot_at], &array);
+        TRY(client->backend->write(placement->executor->device,
+                                   base + loading->executable->constant_offsets[slot_at], &array,
+                                   loading->error));
     }
     return OK;
 }

@@ -1,5 +1,7 @@
 #include "runtime/interpret.h"
 
+#include "runtime/staging.h"
+
 static Status check_cancelled(const void *interpreter)
 {
     const Interpreter *in = interpreter;
@@ -39,10 +41,10 @@ static Status multiply(const Interpreter *in, const Step *step)
     return matmul_plan_call(plan, &request, in->error);
 }
 
-static void copy_slot(const Interpreter *in, int from, int to)
+static Status copy_slot(const Interpreter *in, int from, int to)
 {
-    in->backend->copy(in->device, in->addresses[to], in->addresses[from],
-                      in->program->slots.items[from].bytes);
+    return in->backend->copy(in->device, in->addresses[to], in->addresses[from],
+                             in->program->slots.items[from].bytes, in->error);
 }
 
 static Status call(const void *interpreter, const Node *node, void *const *buffers)
@@ -74,7 +76,7 @@ const Node *only_foreign_call(const Step *step)
     return node;
 }
 
-/* The evaluator works in place, which takes a back end with host memory. */
+/* The step's slots must be in host memory. */
 static Status evaluate(const Interpreter *in, const Step *step)
 {
     const Program *program = in->program;
@@ -113,7 +115,8 @@ static Status repeat(const Interpreter *in, const Step *step)
     for (;; is_exchanged = !is_exchanged) {
         TRY(interpret(in, &step->bodies.items[0]));
         uint8_t goes_on;
-        in->backend->read(in->device, &goes_on, in->addresses[step->slots.items[0]], 1);
+        TRY(in->backend->read(in->device, &goes_on, in->addresses[step->slots.items[0]], 1,
+                              in->error));
         if (!goes_on)
             break;
         TRY(check_cancelled(in));
@@ -122,7 +125,7 @@ static Status repeat(const Interpreter *in, const Step *step)
     }
     if (is_exchanged) {
         for (int at = 1; at < step->slots.count; at += 2)
-            copy_slot(in, step->slots.items[at], step->slots.items[at + 1]);
+            TRY(copy_slot(in, step->slots.items[at], step->slots.items[at + 1]));
         exchange_pairs(in, step);
     }
     return OK;
@@ -131,7 +134,8 @@ static Status repeat(const Interpreter *in, const Step *step)
 static Status branch(const Interpreter *in, const Step *step)
 {
     int32_t index;
-    in->backend->read(in->device, &index, in->addresses[step->slots.items[0]], sizeof index);
+    TRY(in->backend->read(in->device, &index, in->addresses[step->slots.items[0]], sizeof index,
+                          in->error));
     bool is_in_range = index >= 0 && index < step->bodies.count;
     return interpret(in, &step->bodies.items[is_in_range ? index : step->bodies.count - 1]);
 }
@@ -144,8 +148,12 @@ Status interpret(const Interpreter *interpreter, const Steps *steps)
         switch (step->kind) {
         case STEP_LAUNCH: TRY(launch(interpreter, step)); break;
         case STEP_MATMUL: TRY(multiply(interpreter, step)); break;
-        case STEP_COPY: copy_slot(interpreter, step->slots.items[0], step->slots.items[1]); break;
-        case STEP_EVALUATE: TRY(evaluate(interpreter, step)); break;
+        case STEP_COPY:
+            TRY(copy_slot(interpreter, step->slots.items[0], step->slots.items[1]));
+            break;
+        case STEP_EVALUATE:
+            TRY(on_host(interpreter, step, step->function->body->parameters.count, evaluate));
+            break;
         case STEP_WHILE: TRY(repeat(interpreter, step)); break;
         case STEP_CASE: TRY(branch(interpreter, step)); break;
         }

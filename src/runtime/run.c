@@ -95,10 +95,11 @@ static Status perform_run(Job *job, Error *error)
     const ProgramArgument *arguments = executable->program->arguments.items;
     for (int at = 0; at < executable->program->arguments.count; at++)
         if (run->originals[at])
-            executable->client->backend->copy(
+            TRY(executable->client->backend->copy(
                 job->executor->device, run->arguments[at]->memory.address,
-                run->originals[at]->memory.address, type_bytes(arguments[at].type));
+                run->originals[at]->memory.address, type_bytes(arguments[at].type), error));
     TRY(run_steps(run, workspace, error));
+    TRY(backend_finish(executable->client->backend, job->executor->device, error));
     if (executable->is_timed)
         atomic_store_explicit(&run->placement->nanoseconds, host_nanoseconds() - start,
                               memory_order_relaxed);

@@ -7,7 +7,7 @@
 
 enum { MOST_THREADS = 1024 };
 
-static const Backend *const backends[] = {&cpu_backend};
+static const Backend *const backends[] = {&cpu_backend, &opencl_backend};
 
 static const char *const engine_names[] = {
     [ENGINE_AUTO] = "auto", [ENGINE_COMPILED] = "compiled", [ENGINE_REFERENCE] = "reference"};
@@ -33,8 +33,10 @@ static Status parse_devices(const char *text, Settings *settings, Error *error)
         if (strlen(backends[at]->name) == length && memcmp(backends[at]->name, text, length) == 0)
             settings->backend = backends[at];
     if (!settings->backend)
-        return fail(error, ERR_UNSUPPORTED,
-                    "PLAIT_DEVICES: there is no back end for '%s'; use cpu or cpu:N", text);
+        return fail(
+            error, ERR_UNSUPPORTED,
+            "PLAIT_DEVICES: there is no back end for '%s'; use cpu or opencl, with :N for several",
+            text);
     settings->device_count = text[length] ? parse_count(text + length + 1, MOST_DEVICES) : 1;
     if (!settings->device_count)
         return fail(error, ERR_INVALID, "PLAIT_DEVICES: the count in '%s' must be from 1 to %d",

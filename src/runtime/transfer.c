@@ -49,13 +49,17 @@ Status buffer_upload(Client *client, int device, Type type, const void *data,
     Status status = create_with_memory(executor, type, &client->succeeded, buffer, error);
     client_unlock(client);
     TRY(status);
-    client->backend->write(executor->device, (*buffer)->storage->memory.address,
-                           &(HostArray){type, data, byte_strides});
-    return OK;
+    status = client->backend->write(executor->device, (*buffer)->storage->memory.address,
+                                    &(HostArray){type, data, byte_strides}, error);
+    if (status != OK) {
+        buffer_destroy(*buffer);
+        *buffer = NULL;
+    }
+    return status;
 }
 
 typedef struct Transfer {
-    void (*move)(Device *device, void *to, const void *from, int64_t bytes);
+    Status (*move)(Device *device, void *to, const void *from, int64_t bytes, Error *error);
     void *to;
     const void *from;
     int64_t bytes;
@@ -63,10 +67,10 @@ typedef struct Transfer {
 
 static Status perform_transfer(Job *job, Error *error)
 {
-    (void)error;
     const Transfer *transfer = job->details;
-    transfer->move(job->executor->device, transfer->to, transfer->from, transfer->bytes);
-    return OK;
+    Executor *executor = job->executor;
+    TRY(transfer->move(executor->device, transfer->to, transfer->from, transfer->bytes, error));
+    return backend_finish(executor->client->backend, executor->device, error);
 }
 
 static const JobKind transfer_kind = {.perform = perform_transfer};
@@ -114,10 +118,12 @@ Status buffer_download(Buffer *buffer, void *destination, Event **done, Error *e
     }
     /* A finished result need not wait behind later work; a pin keeps that from overwriting it. */
     TRY(buffer_pin(buffer, error));
-    if (!buffer->ready->failure)
-        client->backend->read(buffer->executor->device, destination,
-                              buffer->storage->memory.address, bytes);
+    Status status = buffer->ready->failure
+                        ? OK
+                        : client->backend->read(buffer->executor->device, destination,
+                                                buffer->storage->memory.address, bytes, error);
     TRY(buffer_unpin(buffer, error));
+    TRY(status);
     *done = event_retain(buffer->ready);
     return OK;
 }

@@ -1,5 +1,5 @@
 /* plait.h, as its users see it. */
-#include "backend/cpu/files.h"
+#include "backend/files.h"
 #include "plait.h"
 #include "support/runtime_rig.h"
 

@@ -1,7 +1,7 @@
 /* Compiling kernels, and keeping them in memory and on disk. */
 #include "backend/cpu/c_compiler.h"
-#include "backend/cpu/disk_cache.h"
-#include "backend/cpu/files.h"
+#include "backend/disk_cache.h"
+#include "backend/files.h"
 #include "support/runtime_rig.h"
 
 #include <fcntl.h>

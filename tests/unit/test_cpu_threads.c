@@ -1,5 +1,5 @@
-#include "backend/cpu/files.h"
 #include "backend/cpu/thread_pool.h"
+#include "backend/files.h"
 #include "backend/host.h"
 #include "support/runtime_rig.h"
 

@@ -3,7 +3,7 @@
  * of them; `test_emit_ops all [TEST]` gives every one to every configuration, or to one. */
 #include "base/arith.h"
 #include "eval/eval.h"
-#include "support/hand_kernel.h"
+#include "support/hand_device.h"
 #include "support/unit.h"
 
 #include <dlfcn.h>
@@ -15,6 +15,7 @@
 enum { COUNT = 4096, EDGES = 56, LARGEST_SHARE = 16 };
 
 static bool takes_every_case;
+static const Grid gpu_grid = {{COUNT / 64, 1, 1}, {64, 1, 1}};
 
 typedef struct Case {
     ScalarOp op;
@@ -166,10 +167,12 @@ static Cases all_cases(Arena *arena)
 
 static const KernelSource *source_for(Arena *arena, Case c, const Target *target, int lanes)
 {
-    HandKernel *hand = hand_kernel(arena, lanes);
-    const Index *at = index_affine(&hand->pool, hand->kernel.task, lanes, 0);
+    bool is_gpu = target_is_gpu(target);
+    HandKernel *hand = is_gpu ? hand_gpu_kernel(arena, gpu_grid) : hand_kernel(arena, lanes);
+    const Index *at =
+        is_gpu ? hand_position(hand) : index_affine(&hand->pool, hand->kernel.task, lanes, 0);
     /* Half vectors come with the wide masks of a kernel that has 64-bit lanes. */
-    if (lanes == target->vector_bytes / 8)
+    if (!is_gpu && lanes == target->vector_bytes / 8)
         hand_constant(hand, ELEMENT_I64, true, 0);
     Instr apply = {.kind = INSTR_APPLY, .element = c.result, .is_vector = lanes > 1, .op = c.op};
     for (int operand = 0; operand < operand_count(c); operand++) {
@@ -182,7 +185,7 @@ static const KernelSource *source_for(Arena *arena, Case c, const Target *target
                 : hand_load(hand, buffer, lanes > 1, at);
     }
     hand_store(hand, hand_buffer(hand, c.result, true), at, hand_add(hand, apply));
-    KernelSource source = emit_c_kernel(arena, &hand->kernel, target);
+    KernelSource source = emit_kernel(arena, &hand->kernel, target);
     return COPY_ARRAY(arena, &source, 1);
 }
 
@@ -243,7 +246,14 @@ typedef struct Trial {
     int lanes;
 } Trial;
 
-static bool passes(Arena *parent, Trial trial, const Target *target, KernelEntry *entry)
+/* A CPU's function, or else a device and its kernel. */
+typedef struct Runner {
+    KernelEntry *entry;
+    HandDevice *device;
+    int kernel;
+} Runner;
+
+static bool passes(Arena *parent, Trial trial, const Target *target, Runner runner)
 {
     Arena *arena = arena_child(parent);
     Case c = trial.tested;
@@ -252,8 +262,15 @@ static bool passes(Arena *parent, Trial trial, const Target *target, KernelEntry
         arguments[at] = operand_data(arena, c, at);
     void *found = arguments[operand_count(c)] = hand_memory(arena, sizeof(uint64_t[COUNT]));
     evaluate(arena, c, target, arguments, expected);
-    for (int task = 0; task < COUNT / trial.lanes; task++)
-        entry(arguments, NULL, task);
+    HandArray arrays[4];
+    for (int at = 0; at <= operand_count(c); at++)
+        arrays[at] = (HandArray){
+            arguments[at],
+            COUNT * element_bytes(at < operand_count(c) ? operand_element(c, at) : c.result)};
+    if (runner.device)
+        hand_launch(runner.device, runner.kernel, gpu_grid, arrays);
+    for (int task = 0; runner.entry && task < COUNT / trial.lanes; task++)
+        runner.entry(arguments, NULL, task);
     bool is_right = agrees(c, trial.lanes, arguments, found, expected);
     arena_destroy(arena);
     return is_right;
@@ -284,7 +301,8 @@ static void check(Arena *arena, Toolchain toolchain, int share, bool can_run)
     void *library = hand_compile(arena, &toolchain, sources, entries);
     int wrong = 0;
     for (int at = 0; can_run && at < trials.count; at++)
-        wrong += !passes(arena, trials.items[at], &toolchain.target, entries[at]);
+        wrong +=
+            !passes(arena, trials.items[at], &toolchain.target, (Runner){.entry = entries[at]});
     if (library)
         dlclose(library);
     if (wrong)
@@ -338,6 +356,39 @@ static void foreign_instruction_sets_compile(Arena *arena)
     check(arena, (Toolchain){"clang --target=aarch64-linux-gnu", target_for(ISA_NEON)}, 100, false);
 }
 
+/* Whatever does not name f64 must do without it, so those cases come from a target that lacks it.
+ */
+static void check_opencl(Arena *arena, bool has_f64, int share)
+{
+    HandDevice *device = hand_device(arena, has_f64 ? NULL : "no-f64");
+    Sources sources = {0};
+    Cases cases = all_cases(arena), chosen = {0};
+    FOR_EACH (c, cases) {
+        bool is_common =
+            c.operand == ELEMENT_F32 && op_has(c.op.op, TRAIT_COSTLY) && c.constant_edge < 0;
+        if (has_f64 != (c.operand == ELEMENT_F64 || c.result == ELEMENT_F64) ||
+            (!takes_every_case && !is_common && (hash_word(0, c_at) >> 32) % share))
+            continue;
+        vec_push(arena, &chosen, c);
+        vec_push(arena, &sources, source_for(arena, c, &device->target, 1));
+        FOR_EACH (helper, vec_last(sources)->helpers)
+            assert_true(has_f64 || !strstr(helper, "f64"));
+    }
+    hand_load_kernels(device, sources);
+    int wrong = 0;
+    FOR_EACH (c, chosen)
+        wrong += !passes(arena, (Trial){c, 1}, &device->target, (Runner){NULL, device, c_at});
+    hand_close(device);
+    if (wrong || !chosen.count)
+        fail_msg("%d of %d kernels are wrong", wrong, chosen.count);
+}
+
+static void opencl_agrees(Arena *arena)
+{
+    check_opencl(arena, false, 100);
+    check_opencl(arena, true, 30);
+}
+
 int main(int count, char **arguments)
 {
     takes_every_case = count > 1 && strcmp(arguments[1], "all") == 0;
@@ -349,6 +400,7 @@ int main(int count, char **arguments)
         arena_test(clang_agrees),
         arena_test(nothing_is_undefined),
         arena_test(foreign_instruction_sets_compile),
+        arena_test(opencl_agrees),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

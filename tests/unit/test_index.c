@@ -121,7 +121,7 @@ static void prints_as_c(Arena *arena)
     const Index *i = index_variable(&pool, 0, 99, "i"), *j = index_variable(&pool, 0, 9, "j");
     const Index *quotient = index_div(&pool, index_affine(&pool, i, 1, 1), 3);
     Text text = {.arena = arena};
-    index_print(&text, index_scale_add(&pool, quotient, -4, index_affine(&pool, j, 1, -2)),
+    index_print(&text, index_scale_add(&pool, quotient, -4, index_affine(&pool, j, 1, -2)), "",
                 name_variable, NULL);
     assert_string_equal(text_string(&text), "j - 4 * ((i + 1) / 3) - 2");
 }

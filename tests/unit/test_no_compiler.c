@@ -1,5 +1,5 @@
 /* Running without a usable C compiler. */
-#include "backend/cpu/files.h"
+#include "backend/files.h"
 #include "support/runtime_rig.h"
 
 #include <stdlib.h>

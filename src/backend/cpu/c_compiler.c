@@ -1,6 +1,6 @@
 #include "backend/cpu/c_compiler.h"
 
-#include "backend/cpu/files.h"
+#include "backend/files.h"
 #include "backend/host.h"
 #include "emit/emit.h"
 

@@ -60,6 +60,14 @@ static void find_axes(StridedCopy *copy, const HostArray *array)
     }
 }
 
+bool is_row_major(const HostArray *array)
+{
+    StridedCopy copy = {0};
+    if (array->byte_strides)
+        find_axes(&copy, array);
+    return !copy.axis_count;
+}
+
 static inline void gather_sized(char *to, const char *from, int64_t stride, int64_t count,
                                 int64_t size)
 {

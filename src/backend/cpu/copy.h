@@ -8,6 +8,8 @@
 /* The two ranges are the same or apart. */
 void copy_bytes(ThreadPool *pool, void *to, const void *from, int64_t bytes);
 
+bool is_row_major(const HostArray *array);
+
 /* Lays `from` out in row-major order. */
 void copy_array(ThreadPool *pool, void *to, const HostArray *from);
 

@@ -1,10 +1,11 @@
 /* The CPU back end: host memory, and kernels as C functions that a thread pool calls. */
 #include "backend/backend.h"
 #include "backend/cpu/copy.h"
-#include "backend/cpu/kernel_cache.h"
+#include "backend/cpu/loader.h"
 #include "backend/cpu/target.h"
 
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum {
@@ -19,6 +20,7 @@ struct Device {
     const Allocator *allocator;
     ThreadPool *threads;
     atomic_uint staggered_count;
+    CpuLoader loader;
     KernelCache kernels;
 };
 
@@ -35,7 +37,8 @@ static Status cpu_open(const DeviceOptions *options, Device **result, Error *err
     if (!device)
         return fail(error, ERR_NO_MEMORY, "out of memory opening a device");
     device->allocator = options->allocator;
-    kernel_cache_init(&device->kernels, options);
+    device->loader.options = *options;
+    kernel_cache_init(&device->kernels, options, cpu_kernel_maker(&device->loader));
     Status status =
         thread_pool_create(options->allocator, options->threads, &device->threads, error);
     if (status == OK)
@@ -68,14 +71,18 @@ static void cpu_release(Device *device, Memory memory)
     deallocate(device->allocator, memory.allocation);
 }
 
-static void cpu_write(Device *device, void *address, const HostArray *source)
+static Status cpu_write(Device *device, void *address, const HostArray *source, Error *error)
 {
+    (void)error;
     copy_array(device->threads, address, source);
+    return OK;
 }
 
-static void cpu_copy(Device *device, void *to, const void *from, int64_t bytes)
+static Status cpu_copy(Device *device, void *to, const void *from, int64_t bytes, Error *error)
 {
+    (void)error;
     copy_bytes(device->threads, to, from, bytes);
+    return OK;
 }
 
 static Status cpu_load(Device *device, const ProgramKernel *kernels, int count, LoadedKernel **code,
@@ -97,7 +104,8 @@ static KernelCounts cpu_count_kernels(Device *device)
 static inline void run_tasks(const void *context, int thread, int64_t begin, int64_t end)
 {
     const Launch *launch = context;
-    KernelFunction *function = launch->code->function;
+    KernelFunction *function;
+    memcpy(&function, &launch->code->handles.entry, sizeof function);
     void *const *arguments = launch->arguments;
     char *scratch = launch->scratch + thread * launch->scratch_stride;
     for (int64_t task = begin; task < end; task++)

@@ -57,7 +57,7 @@ static const Rule rules[] = {
     {OP_POPCNT, CLASS_INTEGER, "popcount_uWxN($0)", VECTOR_ONLY, VIEW_UNSIGNED},
 
     {OP_REAL, CLASS_FLOAT, "$0", CLOSED, VIEW_NATURAL},
-    {OP_IMAG, CLASS_FLOAT, "(fWxN){0}", CLOSED, VIEW_NATURAL},
+    {OP_IMAG, CLASS_FLOAT, "splat_fWxN(0)", VECTOR_ONLY | CLOSED, VIEW_NATURAL},
     {OP_DIVIDE, CLASS_FLOAT, "$0 / $1", 0, VIEW_NATURAL},
     {OP_FMA, CLASS_FLOAT, "fma_fWxN($0, $1, $2)", 0, VIEW_NATURAL},
     {OP_SQRT, CLASS_FLOAT, "sqrt_fWxN($0)", 0, VIEW_NATURAL},

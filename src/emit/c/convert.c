@@ -135,6 +135,9 @@ static CValue float_to_integer(CPrinter *p, CValue a, Element to)
 {
     CType type = c_type(p, to, false);
     bool is_signed = type.letter == 'i';
+    if (type.width > a.type.width && a.type.lanes == 1)
+        return c_map(p, a, type.letter, 64,
+                     is_signed ? "signed64_from_f32($0)" : "unsigned64_from_f32($0)");
     if (type.width > a.type.width)
         a = c_cast(p, a, 'f', type.width);
     if (element_bits(to) == a.type.width)
@@ -154,6 +157,8 @@ static CValue integer_to_float(CPrinter *p, CValue a, Element from, Element to)
         a = c_bitcast(p, a, 'i');
     if (!is_narrow(to))
         return c_cast(p, a, 'f', element_bits(to));
+    if (a.type.width == 64 && a.type.lanes == 1)
+        return round_narrow(p, c_map(p, a, 'f', 32, "sticky_float_tW($0)"), to);
     if (!is_narrow(from))
         a = c_vector_map(p, a, a.type.letter, "sticky_tWxN($0)");
     return round_narrow(p, c_cast(p, a, 'f', a.type.width), to);
@@ -176,4 +181,32 @@ CValue c_convert(CPrinter *p, CValue a, Element from, Element to)
     if (a.type.letter != 'f' && type.letter == 'f')
         return integer_to_float(p, a, from, to);
     return c_normalize(p, a, to);
+}
+
+static bool is_rounded(const Instr *value)
+{
+    Op op = value->op.op;
+    return value->kind == INSTR_APPLY && (op == OP_ADD || op == OP_SUBTRACT || op == OP_MULTIPLY ||
+                                          op == OP_CONVERT || op_has(op, TRAIT_COSTLY));
+}
+
+static bool stores_own_half(const Instr *store)
+{
+    bool are_rounded = store->width || is_rounded(store->args[0]);
+    for (int k = 0; k < store->width; k++)
+        are_rounded &= is_rounded(store->parts[k]);
+    return store->buffer->element == ELEMENT_F16 && !are_rounded;
+}
+
+bool c_exposes_halves(Block block)
+{
+    FOR_EACH (instr, block) {
+        bool is_bitwise = instr->kind == INSTR_APPLY &&
+                          (instr->op.op == OP_BITCAST_CONVERT || instr->op.total_order);
+        if ((is_bitwise && instr->args[0]->element == ELEMENT_F16) ||
+            (instr->kind == INSTR_STORE && stores_own_half(instr)) ||
+            c_exposes_halves(instr->body) || c_exposes_halves(instr->otherwise))
+            return true;
+    }
+    return false;
 }

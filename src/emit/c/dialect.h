@@ -1,7 +1,9 @@
 /* The dialect for CPUs: C with the vector extensions of gcc and clang.
  *
  * A lane has 32 or 64 bits. A narrower integer is held extended, and a narrower float as the f32 of
- * equal value. A scalar bool is 0 or 1; a vector of bools is a mask whose lanes are 0 or -1. */
+ * equal value. A scalar bool is 0 or 1; a vector of bools is a mask whose lanes are 0 or -1.
+ *
+ * The GPU dialects print their arithmetic through this too, so that all have the same results. */
 #ifndef PLAIT_EMIT_C_DIALECT_H
 #define PLAIT_EMIT_C_DIALECT_H
 
@@ -11,6 +13,7 @@
 typedef struct CPrinter {
     Printer base;
     int mask_width;
+    bool has_scalar_helpers; /* on a GPU, every helper is for scalars */
     bool has_streamed;
     bool exposes_halves; /* some f16 leaves with its own bits, so a signalling NaN must stay one */
 } CPrinter;
@@ -65,6 +68,9 @@ CValue c_normalize(CPrinter *p, CValue a, Element element);
 /* The stored bits, in the low end of an unsigned lane. */
 CValue c_encode(CPrinter *p, CValue a, Element element);
 CValue c_decode(CPrinter *p, CValue bits, Element element);
+
+/* Whether some f16 leaves the block with its own bits. */
+bool c_exposes_halves(Block block);
 
 /* apply.c */
 CValue c_apply(CPrinter *p, const Instr *instr);

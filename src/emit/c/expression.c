@@ -82,7 +82,7 @@ CValue c_map(CPrinter *p, CValue a, char letter, int width, const char *pattern)
 CValue c_vector_pattern(CPrinter *p, const char *pattern, const CValue *operands, int count)
 {
     CType type = operands[0].type;
-    if (type.lanes > 1)
+    if (type.lanes > 1 || p->has_scalar_helpers)
         return c_pattern(p, type, pattern, operands);
     CValue vectors[3] = {0};
     for (int at = 0; at < count; at++)

@@ -1,7 +1,9 @@
 /* Integer operations that C leaves undefined somewhere, or lacks. */
 
-INLINE tW maximum_tW(tW a, tW b) { return a > b ? a : b; }
-INLINE tW minimum_tW(tW a, tW b) { return a < b ? a : b; }
+INLINE iW maximum_iW(iW a, iW b) { return a > b ? a : b; }
+INLINE uW maximum_uW(uW a, uW b) { return a > b ? a : b; }
+INLINE iW minimum_iW(iW a, iW b) { return a < b ? a : b; }
+INLINE uW minimum_uW(uW a, uW b) { return a < b ? a : b; }
 INLINE tWxN maximum_tWxN(tWxN a, tWxN b) { return select_tWxN(a > b, a, b); }
 INLINE tWxN minimum_tWxN(tWxN a, tWxN b) { return select_tWxN(a < b, a, b); }
 INLINE iW abs_iW(iW a) { return a < 0 ? (iW) - (uW)a : a; }
@@ -44,6 +46,12 @@ INLINE tW remainder_tW(tW a, tW b) { return b == 0 ? a : a % divisor_tW(a, b); }
 INLINE tWxN divide_tWxN(tWxN a, tWxN b) { return a / divisor_tWxN(a, b) | (tWxN)(b == 0); }
 INLINE tWxN remainder_tWxN(tWxN a, tWxN b) { return a % divisor_tWxN(a, b) | (a & (tWxN)(b == 0)); }
 
+/* For indices, whose divisors are positive. */
+INLINE iW floor_div_iW(iW a, iW b) { return a / b - (a % b < 0); }
+INLINE iW floor_mod_iW(iW a, iW b) { return a % b + (a % b < 0 ? b : 0); }
+INLINE iW min_iW(iW a, iW b) { return a < b ? a : b; }
+INLINE iW max_iW(iW a, iW b) { return a > b ? a : b; }
+
 INLINE uWxN power_uWxN(uWxN base, uWxN exponent)
 {
     uWxN result = splat_uWxN(1);
@@ -55,8 +63,8 @@ INLINE uWxN power_uWxN(uWxN base, uWxN exponent)
 /* A negative power is zero, unless the base is 1 or -1. */
 INLINE iWxN power_iWxN(iWxN base, iWxN exponent)
 {
-    iWxN is_fraction = exponent < 0, count = exponent & (~is_fraction | 1);
-    return (iWxN)power_uWxN((uWxN)base, (uWxN)count) & (~is_fraction | (base == 1) | (base == -1));
+    uWxN is_whole = ones_iWxN(exponent >= 0), is_unit = ones_iWxN((base == 1) | (base == -1));
+    return (iWxN)(power_uWxN((uWxN)base, (uWxN)exponent & (is_whole | 1)) & (is_whole | is_unit));
 }
 
 INLINE uWxN popcount_uWxN(uWxN a)

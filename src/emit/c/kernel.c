@@ -1,5 +1,6 @@
 /* Whole kernels and files in the C dialect. */
 #include "emit/c/dialect.h"
+#include "emit/source.h"
 
 #include <string.h>
 
@@ -79,7 +80,8 @@ static void print_store(Printer *printer, const Instr *store)
     c_store(c_printer(printer), store);
 }
 
-static const Dialect c_dialect = {"i64", type_of, zero_of, expression_of, print_store};
+static const Dialect c_dialect = {
+    .type = type_of, .zero = zero_of, .expression = expression_of, .store = print_store};
 
 static bool has_wide_vectors(Block block)
 {
@@ -90,27 +92,6 @@ static bool has_wide_vectors(Block block)
     return false;
 }
 
-static bool is_rounded(const Instr *value)
-{
-    Op op = value->op.op;
-    return value->kind == INSTR_APPLY && (op == OP_ADD || op == OP_SUBTRACT || op == OP_MULTIPLY ||
-                                          op == OP_CONVERT || op_has(op, TRAIT_COSTLY));
-}
-
-static bool exposes_halves(Block block)
-{
-    FOR_EACH (instr, block) {
-        bool is_bitwise = instr->kind == INSTR_APPLY &&
-                          (instr->op.op == OP_BITCAST_CONVERT || instr->op.total_order);
-        const Instr *value = instr->args[0];
-        if (((is_bitwise || instr->kind == INSTR_STORE) && value->element == ELEMENT_F16 &&
-             (is_bitwise || !is_rounded(value))) ||
-            exposes_halves(instr->body) || exposes_halves(instr->otherwise))
-            return true;
-    }
-    return false;
-}
-
 #define SIGNATURE "(void *const *arguments, void *scratch, i64 task)\n"
 
 /* Everything after the function's name. */
@@ -118,7 +99,7 @@ static const char *print_function(Arena *arena, const Kernel *kernel)
 {
     CPrinter p = {.base = printer_start(arena, kernel, &c_dialect),
                   .mask_width = has_wide_vectors(kernel->body) ? 64 : 32,
-                  .exposes_halves = exposes_halves(kernel->body)};
+                  .exposes_halves = c_exposes_halves(kernel->body)};
     text_add(&p.base.text, SIGNATURE "{\n");
     FOR_EACH (buffer, kernel->buffers)
         c_declare_buffer(&p, buffer);
@@ -134,6 +115,9 @@ static const char prelude[] =
     "_Static_assert(sizeof(int __attribute__((vector_size(16)))) == 16, \"no vector types\");\n"
     "#define INLINE static inline __attribute__((always_inline))\n"
     "#define COLD static __attribute__((cold, noinline))\n"
+    "#define OUTLINE static\n"
+    "#define CONSTANT static const\n"
+    "#define RARELY(condition) __builtin_expect(condition, 0)\n"
     "#define KERNEL __attribute__((visibility(\"default\"))) void\n"
     "#ifdef __clang__\n"
     "#define SHUFFLE(lanes, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)\n"
@@ -143,20 +127,14 @@ static const char prelude[] =
     "#define WIDEN(type, a, ...) (type){__VA_ARGS__}\n"
     "#endif\n\n";
 
-/* Names a function, which lacks only its name, after all that decides its behaviour. */
-static void seal(KernelSource *source, Arena *arena, Arena *scratch, const char *function,
-                 const Target *target)
+static void seal(KernelSource *source, Arena *arena, const char *function, const Target *target)
 {
-    Text whole = {.arena = scratch};
+    Text context = {.arena = arena_child(arena)};
     for (const char *const *flag = emit_c_flags(target); *flag; flag++)
-        text_printf(&whole, "%s ", *flag);
-    text_printf(&whole, "%d %d\n%s", (int)target->isa, target->has_fma, prelude);
-    FOR_EACH (helper, source->helpers)
-        text_add(&whole, helper);
-    text_add(&whole, function);
-    source->digest = digest_bytes(whole.chars, whole.length);
-    source->symbol = arena_printf(arena, "kernel_%s", source->digest.hex);
-    source->code = arena_printf(arena, "KERNEL %s%s", source->symbol, function);
+        text_printf(&context, "%s ", *flag);
+    text_printf(&context, "%d %d\n%s", (int)target->isa, target->has_fma, prelude);
+    source_seal(source, arena, text_string(&context), "KERNEL ", function);
+    arena_destroy(context.arena);
 }
 
 KernelSource emit_c_kernel(Arena *arena, const Kernel *kernel, const Target *target)
@@ -165,7 +143,7 @@ KernelSource emit_c_kernel(Arena *arena, const Kernel *kernel, const Target *tar
     const char *function = print_function(scratch, kernel);
     KernelSource source = {0};
     helpers_collect(&source, arena, function, target);
-    seal(&source, arena, scratch, function, target);
+    seal(&source, arena, function, target);
     arena_destroy(scratch);
     return source;
 }
@@ -184,36 +162,16 @@ KernelSource emit_c_caller(Arena *arena, const char *body, const KernelSource *c
                  arena_printf(arena, "INLINE void inline_%s",
                               strstr(callees[k]->code, callees[k]->symbol)));
     }
-    seal(&source, arena, scratch, function, target);
+    seal(&source, arena, function, target);
     arena_destroy(scratch);
     return source;
-}
-
-static bool is_same_text(const void *entry, const void *key)
-{
-    return strcmp(entry, key) == 0;
-}
-
-static void add_once(Text *text, Table *printed, const char *before, const char *definition)
-{
-    uint64_t hash = hash_bytes(0, definition, strlen(definition));
-    if (table_find(printed, hash, is_same_text, definition))
-        return;
-    table_add(text->arena, printed, hash, (void *)definition);
-    text_add(text, before);
-    text_add(text, definition);
 }
 
 void emit_c_unit(Text *text, const KernelSource *const *kernels, int count, const Target *target)
 {
     (void)target;
-    Table printed = {0};
     text_add(text, prelude);
-    for (int k = 0; k < count; k++)
-        FOR_EACH (helper, kernels[k]->helpers)
-            add_once(text, &printed, "", helper);
-    for (int k = 0; k < count; k++)
-        add_once(text, &printed, "\n", kernels[k]->code);
+    source_join(text, kernels, count);
 }
 
 /* Kernels arrive vectorized and unrolled. Freestanding keeps loops from becoming library calls. */

@@ -1,9 +1,5 @@
 /* Indices, and the accesses that C has no operator for. */
 
-INLINE i64 min(i64 a, i64 b) { return a < b ? a : b; }
-INLINE i64 max(i64 a, i64 b) { return a > b ? a : b; }
-INLINE i64 floor_div(i64 a, i64 b) { return a / b - (a % b < 0); }
-INLINE i64 floor_mod(i64 a, i64 b) { return a % b + (a % b < 0 ? b : 0); }
 INLINE iWxN floor_div_iWxN(iWxN a, iW b) { return (a < 0) ^ (((a < 0) ^ a) / b); }
 
 INLINE iWxN floor_mod_iWxN(iWxN a, iW b)

@@ -1,20 +1,34 @@
 /* Floats of 8 and 16 bits. In registers they are f32 values that the narrow type holds exactly.
- * The format parameters are constants, and fold away. */
+ * The format parameters are constants, and fold away. GPUs use these too. */
 
 /* Cuts an integer to what a float of its width holds. A sticky last bit stands for what was cut,
  * so that rounding that float to a narrower one is as good as rounding the integer. */
 INLINE tWxN sticky_tWxN(tWxN a)
 {
     tW low = ((tW)1 << (WIDTH - 1 - fraction_bits_uW)) - 1;
-    fWxN size = abs_fWxN(__builtin_convertvector(a, fWxN));
+    fWxN size = abs_fWxN(float_from_tWxN(a));
     return select_tWxN(size > two_to_fraction_bits_fW, (a | ((a & low) + low)) & ~low, a);
+}
+
+/* The same, of a 64-bit scalar as an f32, and so without f64. */
+INLINE f32 sticky_float_u64(u64 a)
+{
+    f32 scale = 1;
+    for (; a >> 24; scale *= 256)
+        a = a >> 8 | ((a & 255) != 0);
+    return (f32)(i32)a * scale;
+}
+
+INLINE f32 sticky_float_i64(i64 a)
+{
+    return a < 0 ? -sticky_float_u64(-(u64)a) : sticky_float_u64((u64)a);
 }
 
 /* Adds and takes away a number so large that the sum has just the wanted precision. */
 INLINE fWxN round_narrow_fWxN(fWxN a, int fraction, fW least_normal, fW largest, fW overflow)
 {
     fWxN size = lesser_fWxN(splat_fWxN(2 * largest), abs_fWxN(a));
-    fWxN binade = keep_fWxN((iWxN)splat_fWxN(infinity_fW), size);
+    fWxN binade = float_of_uWxN(bits_of_fWxN(size) & bits_of_fW(infinity_fW));
     fWxN rounder = greater_fWxN(binade, splat_fWxN(least_normal)) *
                    (two_to_fraction_bits_fW / (1 << fraction));
     size = (size + rounder) - rounder;
@@ -28,9 +42,9 @@ INLINE f32xN round_half_f32xN(f32xN a)
 
 INLINE f32xN round_bfloat_f32xN(f32xN a)
 {
-    u32xN bits = (u32xN)a;
-    return (f32xN)(select_u32xN(a == a, bits + 0x7fff + (bits >> 16 & 1), bits | 0x400000) &
-                   0xffff0000);
+    u32xN bits = bits_of_f32xN(a);
+    bits = select_u32xN(a == a, bits + 0x7fff + (bits >> 16 & 1), bits | 0x400000);
+    return float_of_u32xN(bits & 0xffff0000);
 }
 
 /* For formats whose one zero and one NaN have no sign. */
@@ -40,11 +54,11 @@ INLINE f32xN unsign_f32xN(f32xN a) { return select_f32xN(a == a, a + 0.0f, splat
 INLINE f32xN decode_u32xN(u32xN bits, int width, int fraction, int bias, int largest)
 {
     i32xN size = (i32xN)bits & ((1 << (width - 1)) - 1), moved = size << (23 - fraction);
-    f32xN normal = (f32xN)((moved + ((127 - bias) << 23)) | ((size > largest) & 0x7f800000));
-    f32xN tiny =
-        __builtin_convertvector(size, f32xN) * float_of_u32((u32)(128 - bias - fraction) << 23);
+    u32xN special = ones_i32xN(size > largest) & 0x7f800000;
+    f32xN normal = float_of_u32xN((u32xN)(moved + ((127 - bias) << 23)) | special);
+    f32xN tiny = float_from_i32xN(size) * float_of_u32((u32)(128 - bias - fraction) << 23);
     return flip_f32xN(select_f32xN(size < 1 << fraction, tiny, normal),
-                      (f32xN)(bits << (32 - width)));
+                      float_of_u32xN(bits << (32 - width)));
 }
 
 /* `nan_bits` are set in every NaN. */
@@ -52,11 +66,12 @@ INLINE u32xN encode_f32xN(f32xN a, int width, int fraction, int bias, int nan_bi
 {
     f32xN size = abs_f32xN(a),
           rounder = splat_f32xN(float_of_u32((u32)(151 - bias - fraction) << 23));
-    i32xN moved = (i32xN)size >> (23 - fraction), normal = moved - ((127 - bias) << fraction);
-    i32xN bits =
-        select_i32xN(normal < 1 << fraction, (i32xN)(size + rounder) - (i32xN)rounder, normal);
+    i32xN moved = (i32xN)bits_of_f32xN(size) >> (23 - fraction);
+    i32xN normal = moved - ((127 - bias) << fraction);
+    i32xN tiny = (i32xN)(bits_of_f32xN(size + rounder) - bits_of_f32xN(rounder));
+    i32xN bits = select_i32xN(normal < 1 << fraction, tiny, normal);
     bits = select_i32xN(size < infinity_f32, bits, (moved & ((1 << (width - 1)) - 1)) | nan_bits);
-    return (u32xN)bits | (u32xN)a >> 31 << (width - 1);
+    return (u32xN)bits | bits_of_f32xN(a) >> 31 << (width - 1);
 }
 
 INLINE f32xN decode_half_u32xN(u32xN bits) { return decode_u32xN(bits, 16, 10, 15, 0x7bff); }

@@ -22,8 +22,12 @@ INLINE tWxN select_tWxN(iWxN mask, tWxN a, tWxN b)
     return (tWxN)select_fWxN(mask, (fWxN)a, (fWxN)b);
 }
 
-INLINE uW bits_of_fW(fW a) { return *(uW_memory *)&a; }
-INLINE fW float_of_uW(uW a) { return *(fW_memory *)&a; }
+INLINE fWxN float_from_tWxN(tWxN a) { return __builtin_convertvector(a, fWxN); }
+INLINE iWxN truncate_fWxN(fWxN a) { return __builtin_convertvector(a, iWxN); }
+INLINE uWxN truncate_unsigned_fWxN(fWxN a) { return __builtin_convertvector(a, uWxN); }
+
+/* All ones where the mask holds. */
+INLINE uWxN ones_iWxN(iWxN mask) { return (uWxN)mask; }
 
 /* gcc 12 widens in one instruction only if the lanes are spelled out; clang, if they are not. */
 INLINE f64xN f64_from_tWxN(tWxN a) { return WIDEN(f64xN, a, EACH((f64)a[K])); }

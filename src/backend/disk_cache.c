@@ -1,8 +1,8 @@
-/* An entry is a shared object with a checksum after it. The entries of one batch are hard links to
+/* An entry is a binary with a checksum after it. The entries of one batch are hard links to
  * one file, which is written under another name first, so a reader sees a whole entry or none. */
-#include "backend/cpu/disk_cache.h"
+#include "backend/disk_cache.h"
 
-#include "backend/cpu/files.h"
+#include "backend/files.h"
 #include "base/arith.h"
 #include "base/text.h"
 
@@ -55,34 +55,34 @@ static const char *entry_path(const DiskCache *cache, Digest key)
     return arena_printf(cache->arena, "%s/%s.so", cache->folder, key.hex);
 }
 
-/* The dynamic loader would crash on a damaged file, so it must never be given one. */
-static bool is_sound(DiskCache *cache, const char *path, const struct stat *file)
+/* The dynamic loader or a driver would crash on a damaged file, so must never be given one. */
+Binary disk_cache_read(DiskCache *cache, Digest key)
 {
+    const char *path = cache->folder ? entry_path(cache, key) : NULL;
+    struct stat file;
+    if (!path || lstat(path, &file) != 0)
+        return (Binary){0};
     FOR_EACH (known, cache->sound_files)
-        if (known == file->st_ino)
-            return true;
-    if (!S_ISREG(file->st_mode) || !is_private(file) || file->st_size <= (off_t)sizeof(Trailer) ||
-        file->st_size > DISK_CACHE_LIMIT_BYTES)
-        return false;
-    size_t size = (size_t)file->st_size - sizeof(Trailer);
-    char *bytes = NEW_ARRAY(cache->arena, char, file->st_size);
-    if (!read_file_start(path, bytes, (size_t)file->st_size))
-        return false;
+        if (known.number == file.st_ino)
+            return known.binary;
+    if (!S_ISREG(file.st_mode) || !is_private(&file) || file.st_size <= (off_t)sizeof(Trailer) ||
+        file.st_size > DISK_CACHE_LIMIT_BYTES)
+        return (Binary){0};
+    size_t size = (size_t)file.st_size - sizeof(Trailer);
+    char *bytes = NEW_ARRAY(cache->arena, char, file.st_size);
+    if (!read_file_start(path, bytes, (size_t)file.st_size))
+        return (Binary){0};
     Trailer expected = trailer_of(bytes, size);
     if (memcmp(bytes + size, &expected, sizeof expected) != 0)
-        return false;
-    vec_push(cache->arena, &cache->sound_files, file->st_ino);
+        return (Binary){0};
+    vec_push(cache->arena, &cache->sound_files, (SoundFile){file.st_ino, {bytes, size}});
     utimensat(AT_FDCWD, path, NULL, 0); /* as recently used */
-    return true;
+    return (Binary){bytes, size};
 }
 
 const char *disk_cache_find(DiskCache *cache, Digest key)
 {
-    if (!cache->folder)
-        return NULL;
-    const char *path = entry_path(cache, key);
-    struct stat file;
-    return lstat(path, &file) == 0 && is_sound(cache, path, &file) ? path : NULL;
+    return disk_cache_read(cache, key).bytes ? entry_path(cache, key) : NULL;
 }
 
 typedef struct Entry {
@@ -161,31 +161,36 @@ static void note_growth(const DiskCache *cache, int64_t bytes)
     }
 }
 
-void disk_cache_store(DiskCache *cache, const char *path, const Digest *keys, int count)
+void disk_cache_write(DiskCache *cache, Binary binary, const Digest *keys, int count)
 {
-    struct stat object;
-    if (!cache->folder || stat(path, &object) != 0)
+    if (!cache->folder)
         return;
-    size_t size = (size_t)object.st_size;
-    char *bytes = NEW_ARRAY(cache->arena, char, size + sizeof(Trailer));
     char *staged = arena_printf(cache->arena, "%s/staged-XXXXXX", cache->folder);
     const char **entries = NEW_ARRAY(cache->arena, const char *, count);
     for (int at = 0; at < count; at++)
         entries[at] = entry_path(cache, keys[at]);
-    if (!read_file_start(path, bytes, size))
-        return;
-    Trailer trailer = trailer_of(bytes, size);
-    memcpy(bytes + size, &trailer, sizeof trailer);
+    Trailer trailer = trailer_of(binary.bytes, binary.size);
 
     int file = mkostemp(staged, O_CLOEXEC);
     if (file < 0)
         return;
-    bool is_written = write_all(file, bytes, size + sizeof trailer);
+    bool is_written =
+        write_all(file, binary.bytes, binary.size) && write_all(file, &trailer, sizeof trailer);
     is_written &= close(file) == 0;
     for (int at = 0; at < count && is_written; at++) {
         unlink(entries[at]);
         is_written = link(staged, entries[at]) == 0 || access(entries[at], F_OK) == 0;
     }
     unlink(staged);
-    note_growth(cache, object.st_size);
+    note_growth(cache, (int64_t)binary.size);
+}
+
+void disk_cache_store(DiskCache *cache, const char *path, const Digest *keys, int count)
+{
+    struct stat object;
+    if (!cache->folder || stat(path, &object) != 0)
+        return;
+    char *bytes = NEW_ARRAY(cache->arena, char, object.st_size);
+    if (read_file_start(path, bytes, (size_t)object.st_size))
+        disk_cache_write(cache, (Binary){bytes, (size_t)object.st_size}, keys, count);
 }

@@ -1,4 +1,4 @@
-#include "backend/cpu/files.h"
+#include "backend/files.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Compiled kernels, kept between processes. The cache only ever saves time: a folder that cannot be
  * used or trusted behaves as an empty one. All of these run under the guard of the arena. */
-#ifndef PLAIT_BACKEND_CPU_DISK_CACHE_H
-#define PLAIT_BACKEND_CPU_DISK_CACHE_H
+#ifndef PLAIT_BACKEND_DISK_CACHE_H
+#define PLAIT_BACKEND_DISK_CACHE_H
 
 #include "base/hash.h"
 #include "base/vec.h"
@@ -11,12 +11,23 @@
 
 enum { DISK_CACHE_LIMIT_BYTES = 512 << 20 };
 
+/* What a compiler made of one kernel or several. */
+typedef struct Binary {
+    const void *bytes;
+    size_t size;
+} Binary;
+
+typedef struct SoundFile {
+    ino_t number;
+    Binary binary;
+} SoundFile;
+
 /* A short-lived view of the folder. */
 typedef struct DiskCache {
     Arena *arena;
     const char *folder; /* NULL if there is no cache */
     int64_t limit_bytes;
-    VEC(ino_t) sound_files; /* already checked through another of their names */
+    VEC(SoundFile) sound_files; /* already checked through another of their names */
 } DiskCache;
 
 /* `root` may be NULL. */
@@ -25,7 +36,12 @@ DiskCache disk_cache_open(Arena *arena, const char *root);
 /* The path of an intact shared object that was stored under `key`, or NULL. */
 const char *disk_cache_find(DiskCache *cache, Digest key);
 
-/* Keeps a copy of the shared object at `path` under each of the keys. */
+/* The intact bytes that were stored under `key`, or none. Keys that were stored together give the
+ * same pointer. */
+Binary disk_cache_read(DiskCache *cache, Digest key);
+
+/* Each keeps a copy under all of the keys: of some bytes, or of the shared object at `path`. */
+void disk_cache_write(DiskCache *cache, Binary binary, const Digest *keys, int count);
 void disk_cache_store(DiskCache *cache, const char *path, const Digest *keys, int count);
 
 #endif

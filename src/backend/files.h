@@ -1,6 +1,6 @@
 /* Whole files and folders. Each function fails by giving false or NULL, with errno set. */
-#ifndef PLAIT_BACKEND_CPU_FILES_H
-#define PLAIT_BACKEND_CPU_FILES_H
+#ifndef PLAIT_BACKEND_FILES_H
+#define PLAIT_BACKEND_FILES_H
 
 #include <stdbool.h>
 #include <stddef.h>
