@@ -79,22 +79,39 @@ static int task_loops(const Stage *stage)
     return count;
 }
 
+/* Loops are shared by position. That they need not have one axis is safe, since reads are proved.
+ */
+static int sharable_loops(const Stage *stage, const Stage *next)
+{
+    int count = 0;
+    while (count < stage->inlined && count < stage->loops.count && count < next->loops.count &&
+           stage->loops.items[count].axis->extent == next->loops.items[count].axis->extent &&
+           stage->loops.items[count].parallel == next->loops.items[count].parallel)
+        count++;
+    return count < task_loops(stage) || count < task_loops(next) ? 0 : count;
+}
+
 Status legalize_schedule(Schedule *schedule, Error *error)
 {
     FOR_EACH (stage, schedule->stages)
         TRY(check_stage(schedule, stage, error));
     for (int s = 0; s < schedule->stages.count; s++) {
-        Stages added = schedule_combine_across(schedule, schedule->stages.items[s]);
-        FOR_EACH (stage, added)
-            TRY(check_stage(schedule, stage, error));
+        Stage *stage = schedule->stages.items[s];
+        Stages added = schedule_combine_across(schedule, stage);
+        FOR_EACH (part, added)
+            TRY(check_stage(schedule, part, error));
+        /* The first of them has the loops that the stage had. */
+        for (int l = 0; added.count && l < stage->inlined; l++)
+            if (l == stage->loops.count ||
+                stage->loops.items[l].axis != added.items[0]->loops.items[l].axis ||
+                stage->loops.items[l].parallel != added.items[0]->loops.items[l].parallel)
+                stage->inlined = l;
         s += added.count;
     }
-    FOR_EACH (stage, schedule->stages) {
-        schedule_inline(schedule, stage, stage->inlined);
-        if (stage->inlined && (stage->inlined < task_loops(stage) ||
-                               stage->inlined < task_loops(schedule->stages.items[stage_at + 1])))
-            stage->inlined = 0;
-    }
+    FOR_EACH (stage, schedule->stages)
+        stage->inlined = stage_at + 1 < schedule->stages.count
+                             ? sharable_loops(stage, schedule->stages.items[stage_at + 1])
+                             : 0;
     /* Reasons for barriers name the stages. */
     FOR_EACH (stage, schedule->stages)
         if (target_is_gpu(schedule->target))

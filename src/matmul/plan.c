@@ -4,7 +4,11 @@ static Status choose_algorithm(const MatmulContext *context, const MatmulDescrip
                                MatmulAlgorithm *algorithm, Error *error)
 {
     const MatmulLibrary *library = context->library;
-    *algorithm = (MatmulAlgorithm){.blocking = choose_blocking(descriptor, &context->target)};
+    *algorithm = (MatmulAlgorithm){0};
+    if (target_is_gpu(&context->target))
+        algorithm->gpu_blocking = choose_gpu_blocking(descriptor, &context->target);
+    else
+        algorithm->blocking = choose_blocking(descriptor, &context->target);
     if (!library || descriptor->policy == POLICY_GENERATED || !matmul_is_plain(descriptor))
         return OK;
     int count = 1;

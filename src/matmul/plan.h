@@ -3,11 +3,14 @@
 #define PLAIT_MATMUL_PLAN_H
 
 #include "matmul/blocking.h"
+#include "matmul/gpu_blocking.h"
 #include "matmul/library.h"
 
 /* Plain data. */
 typedef struct MatmulAlgorithm {
-    MatmulBlocking blocking; /* every plan has a generated form */
+    /* Every plan has a generated form, for one kind of target or the other. */
+    MatmulBlocking blocking;
+    GpuBlocking gpu_blocking;
     bool uses_library;
     LibraryAlgorithm library;
 } MatmulAlgorithm;

@@ -14,9 +14,6 @@
 
 #include <limits.h>
 
-#define AXES(...)                                                                                  \
-    ((Axes){(const Axis *[]){__VA_ARGS__}, COUNT_OF(((const Axis *[]){__VA_ARGS__})), 0})
-
 typedef struct Matmul {
     Schedule *schedule;
     Stage *product;

@@ -70,6 +70,8 @@ Status plan_contraction(Generator *generator, Schedule *schedule, UnitCode *code
     TRY(find_plan(generator, &site.descriptor, &code->plan));
     if (calls_library(code->plan))
         write_library_call(generator->scratch, &site, code);
+    else if (target_is_gpu(schedule->target))
+        schedule_gpu_matmul(&site, &code->plan->algorithm.gpu_blocking);
     else
         schedule_matmul(&site, &code->plan->algorithm.blocking);
     return OK;

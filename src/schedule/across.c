@@ -5,7 +5,7 @@
 #include <limits.h>
 
 /* The most values that a thread adds up before others share the work. */
-enum { MOST_SERIAL_PARTS = 16 };
+enum { MOST_SERIAL_PARTS = 32 };
 
 typedef struct Combining {
     Schedule *schedule;

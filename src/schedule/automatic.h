@@ -1,4 +1,4 @@
-/* The automatic CPU schedulers, written with the primitives of schedule.h. */
+/* The automatic schedulers, written with the primitives of schedule.h. */
 #ifndef PLAIT_SCHEDULE_AUTOMATIC_H
 #define PLAIT_SCHEDULE_AUTOMATIC_H
 

@@ -25,7 +25,8 @@ static void tally(Survey *survey, Exprs nodes)
     survey->size += nodes.count;
     FOR_EACH (expr, nodes) {
         if (expr->kind == EXPR_READ)
-            vec_push(survey->schedule->arena, &survey->accesses, (Access){expr->index, expr});
+            vec_push(survey->schedule->arena, &survey->accesses,
+                     (Access){expr->index, expr, expr->element});
         else if (expr->kind == EXPR_APPLY && expr->varies)
             survey->cost += op_cost(expr->op.op, expr->element);
         survey->has_guards |= expr->kind == EXPR_GUARD;
@@ -58,8 +59,8 @@ Survey survey_stages(Schedule *schedule, Stages stages, Axes frame, Axes reduced
         const Index *written = definition->target
                                    ? definition->target
                                    : axes_position(schedule->fusion->pool, stage->logical);
-        for (int r = 0; r < definition->results.count; r++)
-            vec_push(schedule->arena, &survey.accesses, (Access){written, NULL});
+        FOR_EACH (result, definition->results)
+            vec_push(schedule->arena, &survey.accesses, (Access){written, NULL, result->element});
     }
     tally(&survey, all.nodes);
     return survey;
@@ -174,6 +175,15 @@ int64_t worthwhile_tasks(const Survey *survey)
 {
     return clamp_i64(cycles_for(survey, axes_product(survey->frame)) / CYCLES_PER_TASK, 1,
                      MOST_TASKS);
+}
+
+const Axis *take_inner(Schedule *schedule, Stage *stage, const Axis **axis, int64_t extent,
+                       Parallel parallel)
+{
+    const Transform *split = schedule_split(schedule, stage, *axis, extent);
+    schedule_parallelize(schedule, stage, split->inner, parallel);
+    *axis = split->outer;
+    return split->inner;
 }
 
 /* A divisor saves the loop a ragged end. */

@@ -8,6 +8,7 @@
 typedef struct Access {
     const Index *index;
     const Expr *read; /* NULL for a write */
+    Element element;
 } Access;
 
 typedef struct Survey {
@@ -43,9 +44,21 @@ int64_t worthwhile_tasks(const Survey *survey);
 void take_tasks(Schedule *schedule, Stage *reference, Axes *loops, int64_t wanted, int64_t *tasks,
                 Axes *task_axes);
 
+/* Cuts an inner loop of `extent` from `*axis`, which becomes the rest. */
+const Axis *take_inner(Schedule *schedule, Stage *stage, const Axis **axis, int64_t extent,
+                       Parallel parallel);
+
+/* For a pointwise fusion: moves into stages of their own the reads that lie along another axis than
+ * the outputs, and gives that axis. NULL if there are none, or either axis is under `least`. */
+const Axis *cache_transposed_reads(const Survey *survey, int64_t least);
+
 /* Tiles a pointwise fusion whose reads and writes run along different axes; says whether it did. */
 bool schedule_transpose(const Survey *survey);
 
 void axes_append(Arena *arena, Axes *axes, Axes more);
+
+/* A list that lasts to the end of the block. */
+#define AXES(...)                                                                                  \
+    ((Axes){(const Axis *[]){__VA_ARGS__}, COUNT_OF(((const Axis *[]){__VA_ARGS__})), 0})
 
 #endif

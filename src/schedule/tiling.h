@@ -15,6 +15,7 @@ typedef struct Tiling {
     VEC(Axes) levels;
     bool splits_reduction; /* some reduced axis is a task axis */
     bool is_outer;
+    bool rows_outgrow_threads; /* a GPU thread's share of a row is too long for its own memory */
 } Tiling;
 
 typedef struct TilingNeeds {
@@ -22,6 +23,15 @@ typedef struct TilingNeeds {
     bool is_persistent;
     bool reduces_across; /* some stage reduces the kept axes */
 } TilingNeeds;
+
+/* The stages of one launch, and their frame. */
+typedef struct LaunchStages {
+    Stages stages;
+    Axes frame, reduced;
+    TilingNeeds needs;
+} LaunchStages;
+
+typedef VEC(LaunchStages) LaunchList;
 
 Tiling choose_tiling(const Survey *survey, const Axis *vector, TilingNeeds needs);
 

@@ -19,7 +19,7 @@ static bool lies_along(const Survey *survey, Access access, const Axis *across, 
 }
 
 /* The axis along which most of the reads that would be scattered are contiguous. */
-static const Axis *choose_other_axis(const Survey *survey, const Axis *along)
+static const Axis *choose_other_axis(const Survey *survey, const Axis *along, int64_t least)
 {
     const Axis *best = NULL;
     int most = 0;
@@ -27,12 +27,33 @@ static const Axis *choose_other_axis(const Survey *survey, const Axis *along)
         int count = 0;
         FOR_EACH (access, survey->accesses)
             count += lies_along(survey, access, axis, along);
-        if (count > most && count <= MOST_CACHED_READS && axis->extent >= survey->schedule->lanes) {
+        if (count > most && count <= MOST_CACHED_READS && axis->extent >= least) {
             best = axis;
             most = count;
         }
     }
     return best;
+}
+
+const Axis *cache_transposed_reads(const Survey *survey, int64_t least)
+{
+    Schedule *schedule = survey->schedule;
+    /* A read under a guard is valid only there, so it cannot move to a stage of its own. */
+    if (!survey->frame.count || survey->has_guards)
+        return NULL;
+    const Axis *along = vec_last(survey->frame), *across = choose_other_axis(survey, along, least);
+    if (!across || along->extent < least)
+        return NULL;
+    Stage *main = schedule->stages.items[0];
+    Rewriter rewriter = {.pool = schedule->fusion->pool};
+    FOR_EACH (access, survey->accesses) {
+        if (!lies_along(survey, access, across, along))
+            continue;
+        const Stage *cache = schedule_cache(schedule, main, access.read, survey->frame);
+        map_set(schedule->arena, &rewriter.done, access.read, stage_read(schedule, cache, 0));
+    }
+    definition_rewrite(&rewriter, &main->definition);
+    return across;
 }
 
 static const Transform *split_into_blocks(Schedule *schedule, Stage *stage, const Axis *tiles,
@@ -47,23 +68,13 @@ bool schedule_transpose(const Survey *survey)
     Schedule *schedule = survey->schedule;
     Arena *arena = schedule->arena;
     int lanes = schedule->lanes;
-    /* A read under a guard is valid only there, so it cannot move to a stage of its own. */
-    if (lanes == 1 || !survey->frame.count || survey->has_guards ||
-        survey->size * lanes > MOST_TILE_SIZE)
+    const Axis *across = lanes > 1 && survey->size * lanes <= MOST_TILE_SIZE
+                             ? cache_transposed_reads(survey, lanes)
+                             : NULL;
+    if (!across)
         return false;
-    const Axis *along = vec_last(survey->frame), *across = choose_other_axis(survey, along);
-    if (!across || along->extent < lanes)
-        return false;
-
-    Stage *main = schedule->stages.items[0];
-    Rewriter rewriter = {.pool = schedule->fusion->pool};
-    FOR_EACH (access, survey->accesses) {
-        if (!lies_along(survey, access, across, along))
-            continue;
-        const Stage *cache = schedule_cache(schedule, main, access.read, survey->frame);
-        map_set(arena, &rewriter.done, access.read, stage_read(schedule, cache, 0));
-    }
-    definition_rewrite(&rewriter, &main->definition);
+    const Axis *along = vec_last(survey->frame);
+    Stage *main = vec_last(schedule->stages);
     const Transform *row = schedule_split(schedule, main, across, lanes);
     const Transform *column = schedule_split(schedule, main, along, lanes);
     const Transform *rows = split_into_blocks(schedule, main, row->outer, BLOCK_ROWS);
