@@ -17,6 +17,7 @@ typedef struct CompileOptions {
     MatmulCache *matmuls; /* an executor's; NULL for a device that is absent */
     Engine engine;
     bool lacks_compiler;     /* ENGINE_AUTO then leaves every program to the evaluator */
+    bool stores_scores;      /* attention is not fused, so nothing in it is skipped */
     const char *dump_folder; /* receives each pass's output; NULL for none */
 } CompileOptions;
 

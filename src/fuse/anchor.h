@@ -27,11 +27,14 @@ Values stored_inputs(Arena *arena, const Node *node);
 bool is_scan(const Node *node);
 
 typedef struct Anchor Anchor;
+typedef struct Attention Attention;
 
 typedef struct ValueInfo {
     bool is_stored;   /* it must exist in memory for something other than a kernel's reads */
     bool is_boundary; /* kernels read it rather than recompute it */
+    bool is_updated;  /* in place */
     Tensor tensor;
+    const struct Link *link; /* its part in an attention */
     Anchor *anchor;
     struct Group *last_reader;
     VEC(Anchor *) readers;

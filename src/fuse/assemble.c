@@ -2,6 +2,7 @@
 #include "fuse/group.h"
 
 #include "base/arith.h"
+#include "fuse/attention.h"
 
 enum { MOST_FRAME_AXES = 24 };
 
@@ -293,6 +294,11 @@ Fusion *fusion_of(Arena *arena, const Unit *unit)
                          .fusion = empty_fusion(arena, unit),
                          .members = NEW_ARRAY(arena, Member, group->members.count),
                          .member_count = group->members.count};
+    if (group->attention) {
+        assemble_attention(assembly.fusion, group->attention);
+        list_inputs(&assembly);
+        return assembly.fusion;
+    }
     FOR_EACH (anchor, group->members)
         assembly.members[anchor_at] = (Member){
             .anchor = anchor, .placement = placement_in(&group->frame, anchor), .last_read = -1};

@@ -33,7 +33,6 @@ typedef struct Estimate {
     double cost, bytes, terms;
     int depth, regroupings;
     bool is_plain_view; /* of something stored or constant */
-    bool is_updated;
 } Estimate;
 
 typedef struct Chooser {
@@ -124,7 +123,7 @@ static void count_evaluations(Chooser *chooser, const Region *region)
         }
         FOR_EACH (operand, node->operands) {
             if (role == ROLE_UPDATE && operand_at == 0)
-                values[operand->id].is_stored = chooser->estimates[operand->id].is_updated = true;
+                values[operand->id].is_stored = values[operand->id].is_updated = true;
             else
                 count_use(chooser, region, node, role, operand_at);
         }
@@ -194,7 +193,7 @@ static void estimate_node(Chooser *chooser, const Node *node, Estimate *sum)
 static bool must_precede_update(const Chooser *chooser, const Node *node)
 {
     return (node->op == OP_DYNAMIC_SLICE || node->op == OP_GATHER) &&
-           chooser->estimates[node_operand(node, 0)->id].is_updated &&
+           chooser->fuser->values[node_operand(node, 0)->id].is_updated &&
            2 * count_of(node_result(node, 0)) <= count_of(node_operand(node, 0));
 }
 
@@ -246,6 +245,7 @@ static void separate_from_target(Chooser *chooser, const Node *node)
     const Value *target = through_reshapes(node_operand(node, 0));
     if (value_literal(target))
         return;
+    chooser->fuser->values[target->id].is_updated = true;
     FOR_EACH (operand, node->operands)
         if (operand_at && reads_from(chooser, operand, target, node))
             chooser->fuser->values[operand->id].is_boundary = true;

@@ -58,17 +58,10 @@ static void define_map(Expander *expander, Anchor *anchor)
              expand_node(expander, anchor->node, at));
 }
 
-static void define_reduce(Expander *expander, Anchor *anchor)
+void define_reduction(Expander *expander, const Node *node, const Index *const *at,
+                      Definition *definition)
 {
     Fuser *fuser = expander->fuser;
-    const Node *node = anchor->node;
-    Type type = node_operand(node, 0)->type;
-    for (int d = 0; d < type.rank; d++)
-        space_extend(&anchor->space, type.dims[d],
-                     ints_find(node_ints(node, KEY_DIMENSIONS), d) >= 0);
-    Coordinates at;
-    range_over(fuser, anchor, type.rank, type.dims, at);
-    Definition *definition = &anchor->definition;
     definition->kind = DEFINE_REDUCE;
     definition->combiner = combiner_of_reduce(fuser->pool, node);
     FOR_EACH (result, definition->combiner.results) {
@@ -80,6 +73,19 @@ static void define_reduce(Expander *expander, Anchor *anchor)
         vec_push(fuser->arena, &definition->initials,
                  expr_convert(fuser->pool, result->element, initial));
     }
+}
+
+static void define_reduce(Expander *expander, Anchor *anchor)
+{
+    Fuser *fuser = expander->fuser;
+    const Node *node = anchor->node;
+    Type type = node_operand(node, 0)->type;
+    for (int d = 0; d < type.rank; d++)
+        space_extend(&anchor->space, type.dims[d],
+                     ints_find(node_ints(node, KEY_DIMENSIONS), d) >= 0);
+    Coordinates at;
+    range_over(fuser, anchor, type.rank, type.dims, at);
+    define_reduction(expander, node, at, &anchor->definition);
 }
 
 static void spread(IndexPool *pool, Type type, Ints dims, const Index *position, const Index **at)
@@ -150,10 +156,22 @@ const Expr *expand_short_dot(Expander *expander, const Node *node, const Index *
     return expr_convert(pool, type.element, sum);
 }
 
-static void define_dot(Expander *expander, Anchor *anchor)
+void define_product(Expander *expander, const Node *node, const Index *const *point,
+                    Definition *definition)
 {
     Fuser *fuser = expander->fuser;
     ExprPool *pool = fuser->pool;
+    definition->kind = DEFINE_REDUCE;
+    definition->combiner = dot_sum(pool, node);
+    definition->is_contraction = true;
+    Element element = definition->combiner.results.items[0]->element;
+    vec_push(fuser->arena, &definition->values, dot_term(expander, node, element, point));
+    vec_push(fuser->arena, &definition->initials, expr_constant(pool, element, 0));
+}
+
+static void define_dot(Expander *expander, Anchor *anchor)
+{
+    Fuser *fuser = expander->fuser;
     const Node *node = anchor->node;
     DotShape shape = dot_shape(node);
     Space whole = {4, {shape.batch, shape.rows, shape.columns, shape.depth}, 1 << 3};
@@ -163,14 +181,7 @@ static void define_dot(Expander *expander, Anchor *anchor)
         anchor->space = whole;
     Coordinates point;
     range_over(fuser, anchor, whole.rank, whole.extents, point);
-
-    Definition *definition = &anchor->definition;
-    definition->kind = DEFINE_REDUCE;
-    definition->combiner = dot_sum(pool, node);
-    definition->is_contraction = true;
-    Element element = definition->combiner.results.items[0]->element;
-    vec_push(fuser->arena, &definition->values, dot_term(expander, node, element, point));
-    vec_push(fuser->arena, &definition->initials, expr_constant(pool, element, 0));
+    define_product(expander, node, point, &anchor->definition);
 }
 
 /* Whether two updates that differ along dimension `d` may land on one element. */

@@ -34,6 +34,13 @@ void locate_dynamic_slice(Expander *expander, const Node *node, const Index *con
 /* Gives an anchor with a space its variable, and the coordinates that this names among `dims`. */
 void range_over(Fuser *fuser, Anchor *anchor, int rank, const int64_t *dims, const Index **at);
 
+/* All of a definition but its axes and results: a reduce's with its operands at `at`, or a
+ * dot_general's at the point (batch, row, column, depth). */
+void define_reduction(Expander *expander, const Node *node, const Index *const *at,
+                      Definition *definition);
+void define_product(Expander *expander, const Node *node, const Index *const *point,
+                    Definition *definition);
+
 void define_scan(Expander *expander, Anchor *anchor);
 
 #endif

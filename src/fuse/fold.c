@@ -79,6 +79,9 @@ const Expr *fold_apply(ExprPool *pool, ScalarOp op, Element element, const Expr 
                 *b = args[1] ? index_of_expr(pool, args[1]) : NULL;
     if (!a || (args[1] && !b))
         return NULL;
+    if (op.op == OP_COMPARE && b && args[0]->element != ELEMENT_I32)
+        return expr_compare(pool, op.direction, expr_index(pool, ELEMENT_I32, a),
+                            expr_index(pool, ELEMENT_I32, b));
     if (op.op == OP_COMPARE)
         return b ? fold_comparison(pool, op.direction, index_subtract(&pool->indices, a, b)) : NULL;
     const Index *result = fold_arithmetic(&pool->indices, op.op, a, b);

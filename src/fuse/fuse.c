@@ -1,4 +1,7 @@
+#include "fuse/attention.h"
 #include "fuse/group.h"
+
+#include <stdlib.h>
 
 enum {
     /* What a launch costs, in bytes of traffic: reason enough to merge small unrelated work. */
@@ -77,7 +80,10 @@ static Anchor *make_anchor(Fuser *fuser, const Node *node, Role role)
             add_input(fuser, anchor, node_operand(node, 0));
         FOR_EACH (read, anchor->reads)
             add_input(fuser, anchor, read->tensor->value);
-        if (is_plain_copy(anchor))
+        const Link *link = info_of(fuser, node_result(node, 0))->link;
+        for (int r = 0; link && r < link->reads.count; r++)
+            add_input(fuser, anchor, link->reads.items[r]->tensor->value);
+        if (!link && is_plain_copy(anchor))
             anchor->role = ROLE_ALIAS;
     } else if (role == ROLE_CONTROL) {
         FOR_EACH (region, node->regions)
@@ -133,7 +139,7 @@ typedef struct Candidates {
 
 static void offer(Candidates *candidates, Group *group, int64_t saved_bytes)
 {
-    if (!group || group->role > ROLE_MATMUL)
+    if (!group || group->role > ROLE_MATMUL || group->attention)
         return;
     FOR_EACH (known, *candidates) {
         if (known.group == group) {
@@ -236,6 +242,58 @@ static bool is_needed_outside(const Group *group, const Value *value)
     return info->is_stored;
 }
 
+static const Link *link_of(const Fuser *fuser, const Anchor *anchor)
+{
+    return anchor->role <= ROLE_MATMUL ? info_of(fuser, node_result(anchor->node, 0))->link : NULL;
+}
+
+/* Whether a matrix that is wanted elsewhere too would have to be written across its rows. */
+static bool stores_across(const Fuser *fuser, const Link *link)
+{
+    const ValueInfo *info = info_of(fuser, node_result(link->node, 0));
+    bool is_wanted = info->is_stored;
+    FOR_EACH (reader, info->readers)
+        is_wanted |= reader->group->attention != link->attention;
+    int64_t stride;
+    return is_wanted && link->spans_keys &&
+           index_stride(link->position, vec_last(link->attention->keys)->variable, &stride) &&
+           stride != 1;
+}
+
+static int compare_order(const void *a, const void *b)
+{
+    return (*(Group *const *)a)->members.items[0]->order -
+           (*(Group *const *)b)->members.items[0]->order;
+}
+
+/* The links have been kept from other groups, which they are offered to if they cannot unite. */
+static void unite_attention(Cutter *cutter, const Attention *attention)
+{
+    Fuser *fuser = cutter->fuser;
+    Groups parts = {0};
+    bool unites = true;
+    FOR_EACH (link, attention->links) {
+        vec_push(fuser->arena, &parts, producer_of(cutter, node_result(link->node, 0)));
+        unites &= !stores_across(fuser, link);
+    }
+    ENSURE(fuser->arena, parts.items);
+    qsort(parts.items, (size_t)parts.count, sizeof *parts.items, compare_order);
+    unites = unites && !graph_has_detour_among(&cutter->graph, parts);
+    Group *first = parts.items[0];
+    FOR_EACH (part, parts) {
+        Anchor *anchor = part->members.items[0];
+        if (!unites) {
+            part->attention = NULL;
+            if (anchor->role < ROLE_MATMUL)
+                merge_with_neighbours(cutter, anchor);
+        } else if (part != first) {
+            graph_merge(&cutter->graph, first, part);
+            vec_push(fuser->arena, &first->members, anchor);
+            anchor->group = first;
+        }
+    }
+}
+
 static Unit unit_of(Group *group)
 {
     static const UnitKind kinds[] = {[ROLE_SORT] = UNIT_SORT,
@@ -276,8 +334,16 @@ static Partition *fuse_region(Fuser *fuser, const Region *region)
             continue;
         Anchor *anchor = make_anchor(fuser, node, role);
         start_group(&cutter, anchor);
-        if (anchor->role < ROLE_MATMUL)
+        const Link *link = link_of(fuser, anchor);
+        if (link)
+            anchor->group->attention = link->attention;
+        else if (anchor->role < ROLE_MATMUL)
             merge_with_neighbours(&cutter, anchor);
+    }
+    FOR_EACH (anchor, cutter.anchors) {
+        const Link *link = link_of(fuser, anchor);
+        if (link && link == vec_last(link->attention->links))
+            unite_attention(&cutter, link->attention);
     }
     put_updates_last(&cutter);
     Partition *partition = NEW(fuser->arena, Partition);
@@ -292,12 +358,15 @@ static Partition *fuse_region(Fuser *fuser, const Region *region)
     return partition;
 }
 
-Partition *fuse_function(Arena *arena, const Module *module, const Function *function)
+Partition *fuse_function(Arena *arena, const Module *module, const Function *function,
+                         bool fuses_attention)
 {
     Fuser *fuser = NEW(arena, Fuser);
     *fuser =
         (Fuser){arena, expr_pool_create(arena), NEW_ARRAY(arena, ValueInfo, module->value_count)};
     choose_anchors(fuser, function->body, module->value_count);
+    if (fuses_attention)
+        find_attention(fuser, function->body);
     return fuse_region(fuser, function->body);
 }
 

@@ -36,7 +36,8 @@ struct Partition {
 };
 
 /* The result lives in `arena`, under whose guard this runs. */
-Partition *fuse_function(Arena *arena, const Module *module, const Function *function);
+Partition *fuse_function(Arena *arena, const Module *module, const Function *function,
+                         bool fuses_attention);
 
 /* Writes out a kernel unit, in `arena`. Its outputs are the unit's, in order. */
 Fusion *fusion_of(Arena *arena, const Unit *unit);

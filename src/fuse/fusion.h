@@ -16,6 +16,10 @@ typedef struct Axis {
 typedef VEC(const Axis *) Axes;
 typedef VEC(const Tensor *) Tensors;
 
+/* A list that lasts until the end of the enclosing block. */
+#define AXES(...)                                                                                  \
+    ((Axes){(const Axis *[]){__VA_ARGS__}, COUNT_OF(((const Axis *[]){__VA_ARGS__})), 0})
+
 const Axis *axis_create(ExprPool *pool, int64_t extent);
 
 /* The position of `axis` in `axes`, or -1. */
@@ -56,7 +60,7 @@ typedef struct Definition {
     bool is_running;
     /* The position that an update, or a map that is not written in order, writes. */
     const Index *target;
-    const Expr *condition; /* of an update; NULL for always */
+    const Expr *condition; /* of an update, or see schedule_skip; NULL for always */
 } Definition;
 
 int tensors_find(Tensors tensors, const Tensor *tensor);
@@ -74,6 +78,11 @@ typedef enum FusionKind {
     FUSION_SCAN,
     FUSION_UPDATE,
     FUSION_MATMUL, /* the frame is batch, rows, columns, depth */
+    /* The frame is batch, rows, keys. Each definition has one result, and they come in this order:
+     * products over a depth of their own, each with a map that copies its sums; work on rows; a
+     * product over the keys, with columns of its own; and the map that writes it out. In every
+     * product, the first factor is the one that varies by row. */
+    FUSION_ATTENTION,
 } FusionKind;
 
 typedef struct Fusion {

@@ -16,6 +16,7 @@ struct Group {
     Space frame;
     bool is_persistent;
     int size;
+    const Attention *attention; /* that its members make up, or are kept for */
 
     /* The dependence graph. Entries may name groups that have since been merged. */
     Group *merged_into;
@@ -59,6 +60,9 @@ void graph_add_edge(GroupGraph *graph, Group *from, Group *to);
  * when it runs out. */
 bool graph_has_detour(GroupGraph *graph, Group *from, Group *to);
 bool graph_has_edge(Group *from, Group *to);
+
+/* The same, between any two groups of a set. */
+bool graph_has_detour_among(GroupGraph *graph, Groups set);
 
 /* Gives `into` the edges of `from`, which ceases to be. */
 void graph_merge(GroupGraph *graph, Group *into, Group *from);

@@ -1,6 +1,8 @@
 /* Keeping the groups' dependence graph acyclic as they merge. */
 #include "fuse/group.h"
 
+#include <limits.h>
+
 /* Bounds one search, and so keeps fusion near linear. */
 enum { MOST_SEARCHED_EDGES = 512 };
 
@@ -69,6 +71,31 @@ bool graph_has_detour(GroupGraph *graph, Group *from, Group *to)
                 pending[count++] = earlier;
             }
         }
+    }
+    return false;
+}
+
+bool graph_has_detour_among(GroupGraph *graph, Groups set)
+{
+    int inside = ++graph->visits, seen = ++graph->visits, lowest = INT_MAX;
+    Groups pending = {0};
+    FOR_EACH (group, set) {
+        group->visit = inside;
+        lowest = group->level < lowest ? group->level : lowest;
+        vec_push(graph->arena, &pending, group);
+    }
+    FOR_EACH (group, pending) {
+        FOR_EACH (entry, group->before) {
+            Group *earlier = group_current(entry);
+            if (earlier->visit == inside && group->visit != inside)
+                return true;
+            if (earlier->level > lowest && earlier->visit < inside) {
+                earlier->visit = seen;
+                vec_push(graph->arena, &pending, earlier);
+            }
+        }
+        if (pending.count > MOST_SEARCHED_EDGES)
+            return true;
     }
     return false;
 }

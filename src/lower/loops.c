@@ -292,7 +292,7 @@ static void lower_barrier(Body *body, const Nest *barrier)
     }
 }
 
-void lower_nest(Body *body, Nest *nest)
+static void lower_by_type(Body *body, Nest *nest)
 {
     Parallel parallel = nest->loop.parallel;
     if (nest->leaf)
@@ -311,4 +311,21 @@ void lower_nest(Body *body, Nest *nest)
         lower_serial_on_gpu(body, nest);
     else
         lower_serial(body, nest);
+}
+
+void lower_nest(Body *body, Nest *nest)
+{
+    if (!nest->condition) {
+        lower_by_type(body, nest);
+        return;
+    }
+    body->context = NEW(body->builder.arena, Context);
+    body->guards.count = 0;
+    Instr branch = {.kind = INSTR_IF, .args = {lower_expr(body, nest->condition)}};
+    ENSURE(body->builder.arena, !branch.args[0]->is_vector);
+    scope_open(&body->builder, &branch.body, false);
+    lower_by_type(body, nest);
+    scope_close(&body->builder);
+    if (branch.body.count)
+        instr_in_place(&body->builder, branch);
 }

@@ -131,6 +131,7 @@ static void fill_leaf(NestTree *tree, Nest *holder, const Stage *stage, Nest *co
     if (is_initial)
         leaf->definition.values = stage->definition.initials;
     leaf->definition.initials = (Exprs){0};
+    leaf->definition.condition = is_initial ? NULL : stage->definition.condition;
 
     LeafBuilder builder = {tree, stage, path};
     definition_rewrite(
@@ -156,6 +157,10 @@ static void fill_leaf(NestTree *tree, Nest *holder, const Stage *stage, Nest *co
         leaf->reduces_lanes |= is_lanes(tree->schedule, loop) && loop.kind == LOOP_REDUCTION;
     }
     note_uses(tree, leaf);
+    if (stage->skipped && !is_initial) {
+        path[stage_find(stage, stage->skipped)]->condition = leaf->definition.condition;
+        leaf->definition.condition = NULL;
+    }
 }
 
 /* Just before a reduction's outermost reduced loop, over the other loops inside it. */

@@ -114,6 +114,7 @@ struct Nest {
     Loop loop;
     int depth;
     const Index *variable;
+    const Expr *condition; /* without which the loop does not run; may be NULL */
     VEC(Nest *) children;
     VEC(LoopTest) tests;
     int leaf_count;

@@ -83,9 +83,12 @@ static void choose_axes(NestTree *tree, Storage *storage)
     }
 }
 
-/* A register's value does not outlive the loop that sets it. */
+/* A register's value does not outlive the loop or branch that sets it. */
 static bool is_repeated_apart(const Storage *storage)
 {
+    int skipped = stage_find(storage->stage, storage->stage->skipped);
+    if (skipped >= storage->level && skipped < loops_before_reduction(storage->stage))
+        return true;
     FOR_EACH (loop, storage->stage->loops)
         if (loop_at >= storage->level && loop.kind == LOOP_BROADCAST &&
             loop.parallel == PARALLEL_SERIAL && loop.axis->extent > 1)

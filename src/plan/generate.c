@@ -1,6 +1,7 @@
 #include "plan/generate.h"
 
 #include "lower/lower.h"
+#include "matmul/attention.h"
 #include "plan/contraction.h"
 #include "schedule/automatic.h"
 #include "sort/sort.h"
@@ -99,6 +100,8 @@ static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena
     map_set(generator->scratch, &generator->codes, unit, code);
     if (fusion->kind == FUSION_MATMUL)
         TRY(plan_contraction(generator, schedule, code));
+    else if (fusion->kind == FUSION_ATTENTION)
+        schedule_attention(schedule);
     else
         schedule_automatically(schedule);
     if (calls_library(code->plan))

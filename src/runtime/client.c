@@ -59,6 +59,7 @@ static Status open_client(void *context)
     client->backend = settings.backend;
     client->compile_options = (CompileOptions){.allocator = &client->allocator,
                                                .engine = settings.engine,
+                                               .stores_scores = settings.stores_scores,
                                                .dump_folder = settings.dump_folder};
     TRY(client->backend->find_target(settings.isa, &client->compile_options.target,
                                      opening->error));

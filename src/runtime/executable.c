@@ -102,6 +102,7 @@ static Digest fingerprint_of(Arena *arena, const Loading *loading)
                 loading->source.hex, loading->client->compile_options.engine,
                 loading->client->backend->name, target->isa, target->l1_bytes, target->l2_bytes,
                 target->l3_bytes);
+    text_add(&text, loading->client->compile_options.stores_scores ? " unfused" : "");
     for (int at = 0; at < loading->devices.count; at++)
         text_printf(&text, " %d", loading->devices.items[at]);
     return digest_bytes(text.chars, text.length);

@@ -82,6 +82,12 @@ Status settings_resolve(Arena *arena, const ClientOptions *options, Settings *se
     const char *engine = option_or_variable(arena, options->engine, "PLAIT_ENGINE");
     TRY(parse_engine(engine ? engine : "auto", &settings->engine, error));
 
+    const char *attention = option_or_variable(arena, NULL, "PLAIT_ATTENTION");
+    settings->stores_scores = attention && strcmp(attention, "unfused") == 0;
+    if (attention && !settings->stores_scores && strcmp(attention, "fused") != 0)
+        return fail(error, ERR_INVALID, "PLAIT_ATTENTION must be fused or unfused, not '%s'",
+                    attention);
+
     const char *threads = option_or_variable(
         arena, options->threads ? arena_printf(arena, "%d", options->threads) : NULL,
         "PLAIT_THREADS");

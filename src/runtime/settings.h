@@ -10,6 +10,7 @@ typedef struct Settings {
     int device_count;
     int threads, cores;
     Engine engine;
+    bool stores_scores;
     /* Each may be NULL. */
     const char *isa, *compiler, *cache_folder, *dump_folder;
 } Settings;

@@ -64,6 +64,7 @@ void stage_print(Text *text, const Schedule *schedule, const Stage *stage)
     FOR_EACH (loop, stage->loops) {
         if (loop.axis != schedule->unit) {
             text_add(text, separator);
+            text_add(text, loop.axis == stage->skipped ? "if " : "");
             print_loop(text, loop);
             separator = ", ";
         }

@@ -108,8 +108,9 @@ typedef struct Stage {
     /* When empty: the logical domain in global memory, else the loops that it does not share. */
     VEC(AllocationAxis) allocation;
     MemoryType memory;
-    bool streams; /* its outputs should bypass the caches where they can */
-    int inlined;  /* how many loops it shares with the next stage */
+    const Axis *skipped; /* the loop that does not run where the definition's condition fails */
+    bool streams;        /* its outputs should bypass the caches where they can */
+    int inlined;         /* how many loops it shares with the next stage */
 } Stage;
 
 typedef VEC(Stage *) Stages;
@@ -210,11 +211,21 @@ const Expr *stage_read(const Schedule *schedule, const Stage *stage, int result)
  * leaves out go outermost if they need any. */
 void schedule_allocate(Schedule *schedule, Stage *stage, Axes order);
 
+/* Branches around the loop over `axis` where `condition` fails, which may vary with the serial and
+ * task loops outside it alone. A map then leaves its elements unset, and a reduction leaves those
+ * terms out: the caller must know that this changes nothing. For a CPU; an update has no use for
+ * it. */
+void schedule_skip(Schedule *schedule, Stage *stage, const Axis *axis, const Expr *condition);
+
+/* Moves a stage to that position in the order. */
+void schedule_move(Schedule *schedule, Stage *stage, int to);
+
 /* Shares with the next stage every leading loop that they have in common, but at most `most`. */
 void schedule_inline(Schedule *schedule, Stage *stage, int most);
 
 /* One line, for people: `reduce f32 [task 4, 16 | r24, vector 8]`. Reduction loops are marked r and
- * broadcast ones b; the bar closes the loops that are shared with the next stage. */
+ * broadcast ones b, and `if` one that may be skipped; the bar closes the loops that are shared with
+ * the next stage. */
 void stage_print(Text *text, const Schedule *schedule, const Stage *stage);
 
 /* For messages. Loops are numbered from 0, leaving out the unit loop. */

@@ -146,6 +146,11 @@ Stage *schedule_rfactor(Schedule *schedule, Stage *stage, Axes axes)
         vec_push(arena, &partial->loops, loop);
     }
     stage->loops.count = remaining;
+    partial->skipped = stage->skipped;
+    if (stage_find(stage, stage->skipped) < 0) {
+        stage->skipped = NULL;
+        final->condition = NULL;
+    }
     FOR_EACH (axis, stage->logical)
         vec_push(arena, &partial->logical, axis);
 
@@ -262,6 +267,28 @@ const Expr *stage_read(const Schedule *schedule, const Stage *stage, int result)
                      axes_position(pool, stage->logical));
 }
 
+void schedule_skip(Schedule *schedule, Stage *stage, const Axis *axis, const Expr *condition)
+{
+    ENSURE(schedule->arena, stage_find(stage, axis) > 0 && !stage->definition.condition &&
+                                stage->definition.kind != DEFINE_UPDATE &&
+                                !target_is_gpu(schedule->target));
+    stage->skipped = axis;
+    stage->definition.condition = condition;
+}
+
+void schedule_move(Schedule *schedule, Stage *stage, int to)
+{
+    Stage **stages = schedule->stages.items;
+    for (int at = schedule_position(schedule, stage), step = at < to ? 1 : -1; at != to; at += step)
+        stages[at] = stages[at + step];
+    stages[to] = stage;
+}
+
+static const Expr *condition_on(const Stage *stage, Loop loop)
+{
+    return stage->skipped == loop.axis ? stage->definition.condition : NULL;
+}
+
 void schedule_inline(Schedule *schedule, Stage *stage, int most)
 {
     int at = schedule_position(schedule, stage);
@@ -271,7 +298,8 @@ void schedule_inline(Schedule *schedule, Stage *stage, int most)
     const Stage *next = schedule->stages.items[at + 1];
     for (int l = 0; l < most && l < stage->loops.count && l < next->loops.count; l++) {
         Loop own = stage->loops.items[l], other = next->loops.items[l];
-        if (own.axis != other.axis || own.parallel != other.parallel)
+        if (own.axis != other.axis || own.parallel != other.parallel ||
+            condition_on(stage, own) != condition_on(next, other))
             break;
         stage->inlined++;
     }

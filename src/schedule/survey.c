@@ -164,7 +164,7 @@ int64_t stage_work(const Schedule *schedule, const Stage *stage)
 {
     Stages alone = {(Stage **)&stage, 1, 1};
     const Definition *definition = &stage->definition;
-    if (definition->is_contraction && schedule->fusion->kind == FUSION_MATMUL)
+    if (definition->is_contraction && schedule->fusion->kind >= FUSION_MATMUL)
         return axes_product(definition->axes) / schedule->lanes / 2;
     Survey survey =
         survey_stages((Schedule *)schedule, alone, definition->axes, definition->reduced);

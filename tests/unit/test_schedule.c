@@ -56,7 +56,8 @@ static Case open_case(Arena *arena, const char *text)
     Case c = {0};
     Error error;
     assert_ok(read_module(arena, "case", text, strlen(text), &c.module, &error), error);
-    const Partition *partition = fuse_function(arena, c.module, module_function(c.module, "main"));
+    const Partition *partition =
+        fuse_function(arena, c.module, module_function(c.module, "main"), true);
     assert_int_equal(partition->units.count, 1);
     Target *targets = NEW_ARRAY(arena, Target, 4);
     host_targets(targets);

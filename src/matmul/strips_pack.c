@@ -1,0 +1,107 @@
+/* Packing the operands of attention's products. */
+#include "matmul/strips.h"
+
+#include "schedule/survey.h"
+
+static bool runs_along(const Strips *strips, const Expr *operand, const Axis *axis)
+{
+    ExprSet all = {.arena = strips->schedule->arena};
+    expr_collect(&all, operand);
+    FOR_EACH (expr, all.nodes)
+        if (expr->kind == EXPR_READ && stride_along(strips->schedule, expr->index, axis) == 1)
+            return true;
+    return false;
+}
+
+/* With one strip to a task nothing is used twice, so each block is packed when it is wanted. */
+static bool packs_by_block(const Strips *strips)
+{
+    return strips->strip->extent == 1;
+}
+
+static Stage *cache_right(const Strips *strips, const Tile *tile, Stage *reader,
+                          const Expr *operand)
+{
+    Schedule *schedule = strips->schedule;
+    Axes axes = axes_without(schedule->arena, tile->product->definition.axes, AXES(strips->rows));
+    Stage *cache = schedule_cache(schedule, reader, operand, axes);
+    schedule_promote(schedule, cache, strips->part);
+    if (packs_by_block(strips))
+        schedule_promote(schedule, cache, strips->strip);
+    schedule_like(schedule, cache, tile->product);
+    return cache;
+}
+
+static void place_right(const Strips *strips, const Tile *tile, Stage *stage, Axes inner)
+{
+    Axes order = {0};
+    vec_push(strips->schedule->arena, &order, strips->block);
+    axes_append(strips->schedule->arena, &order, inner);
+    strips_order(strips, stage, order);
+    if (packs_by_block(strips))
+        strips_skip(strips, stage, tile->product->definition.condition);
+    else
+        schedule_move(strips->schedule, stage, 0);
+}
+
+/* Memory runs the other way, so squares of it are read into registers and turned. */
+static Stage *pack_turned(const Strips *strips, const Tile *tile, const Expr *operand)
+{
+    Schedule *schedule = strips->schedule;
+    Stage *packed = cache_right(strips, tile, tile->product, operand);
+    Stage *square = cache_right(strips, tile, packed, operand);
+    packed->definition.values.items[0] = stage_read(schedule, square, 0);
+    schedule_parallelize(schedule, square, tile->vector, PARALLEL_SERIAL);
+    schedule_parallelize(schedule, packed, tile->vector, PARALLEL_SERIAL);
+    schedule_parallelize(schedule, square, tile->lane, PARALLEL_UNROLL);
+    const Transform *steps = strips_vectorize(strips, square, tile->step);
+    schedule_split(schedule, packed, tile->step, schedule->lanes);
+    schedule_parallelize(schedule, packed, steps->inner, PARALLEL_UNROLL);
+    place_right(strips, tile, packed,
+                AXES(tile->panel, tile->vector, steps->outer, steps->inner, tile->lane));
+    place_right(strips, tile, square,
+                AXES(tile->panel, tile->vector, steps->outer, tile->lane, steps->inner));
+    schedule_allocate(
+        schedule, packed,
+        AXES(strips->block, tile->panel, steps->outer, steps->inner, tile->vector, tile->lane));
+    return packed;
+}
+
+static const Expr *pack_right(const Strips *strips, const Tile *tile, const Expr *operand)
+{
+    Schedule *schedule = strips->schedule;
+    const Stage *product = tile->product;
+    if (schedule->lanes > 1 && !runs_along(strips, operand, vec_last(product->logical)) &&
+        runs_along(strips, operand, product->definition.reduced.items[0]))
+        return stage_read(schedule, pack_turned(strips, tile, operand), 0);
+    if (packs_by_block(strips) && tile->rows->extent == 1)
+        return operand;
+    Stage *packed = cache_right(strips, tile, tile->product, operand);
+    place_right(strips, tile, packed, AXES(tile->step, tile->panel, tile->vector, tile->lane));
+    schedule_allocate(schedule, packed,
+                      AXES(strips->block, tile->panel, tile->step, tile->vector, tile->lane));
+    return stage_read(schedule, packed, 0);
+}
+
+static const Expr *pack_queries(const Strips *strips, const Tile *tile, const Expr *operand)
+{
+    Schedule *schedule = strips->schedule;
+    Axes axes = axes_without(schedule->arena, tile->product->definition.axes, AXES(strips->keys));
+    Stage *packed = schedule_cache(schedule, tile->product, operand, axes);
+    schedule_like(schedule, packed, strips->reference);
+    strips_vectorize(strips, packed, tile->step);
+    int first = 0;
+    while (stage_find(schedule->stages.items[first], strips->strip) < 0)
+        first++;
+    schedule_move(schedule, packed, first);
+    return stage_read(schedule, packed, 0);
+}
+
+void pack_operands(const Strips *strips, const Tile *tile)
+{
+    const Expr **term = tile->product->definition.values.items;
+    const Expr *left = (*term)->args[0], *right = pack_right(strips, tile, (*term)->args[1]);
+    if (tile->step != strips->key)
+        left = pack_queries(strips, tile, left);
+    *term = expr_binary(strips->schedule->fusion->pool, OP_MULTIPLY, left, right);
+}
