@@ -12,8 +12,10 @@ static bool has_key(const void *entry, const void *key)
 static Status fetch_algorithm(const Generator *generator, ProgramPlan *wanted)
 {
     if (!generator->matmuls) {
-        wanted->algorithm.blocking =
-            choose_blocking(&wanted->descriptor, &generator->program->target);
+        MatmulPlan generated;
+        TRY(matmul_plan_build(&(MatmulContext){.target = generator->program->target},
+                              &wanted->descriptor, &generated, generator->error));
+        wanted->algorithm = generated.algorithm;
         return OK;
     }
     const MatmulPlan *plan;
