@@ -23,6 +23,7 @@ typedef struct GpuLimits {
     int64_t threads[3], blocks[3]; /* the most along x, y and z */
     int64_t shared_bytes;          /* for each block */
     bool has_f64;
+    bool has_exchange; /* the threads of a warp can read each other's registers */
 } GpuLimits;
 
 typedef struct Target {

@@ -41,6 +41,9 @@ typedef enum InstrKind {
     INSTR_EXTRACT,  /* lane `bits` of args[0] */
     INSTR_ANY,      /* whether the vector of bools args[0] holds in some lane */
     INSTR_SHUFFLE,  /* lane k is lane pattern[k] of args[0] and args[1] set end to end */
+    /* args[0] as the thread has it whose x differs by xor with `bits`, in a warp that all get here
+     */
+    INSTR_EXCHANGE,
     INSTR_LOAD,     /* buffer[index]; zero, with no access, where `mask` is false */
     INSTR_STORE,    /* buffer[index] = args[0], where `mask` is true; lanes in ascending order */
     INSTR_VARIABLE, /* a register that starts as zero: how loops and branches carry values */

@@ -49,7 +49,7 @@ static Barrier *add_barrier(Placer *placer, Nest *parent, const Nest *next)
             (size_t)(parent->children.count - 1 - at) * sizeof *children);
     children[at] = nest;
     for (Nest *around = parent; around; around = around->parent)
-        around->holds_barrier = true;
+        around->is_convergent = true;
     vec_push(arena, &placer->barriers,
              (Barrier){nest, next ? next->first_leaf : parent->end_leaf, {.arena = arena}});
     return &vec_last(placer->barriers);

@@ -14,7 +14,7 @@ static Status check_shared_loops(const NestTree *tree, const Use *use)
         bool is_ready;
         if (use->dependence.is_initial && l >= loops_before_reduction(consumer))
             is_ready = false;
-        else if (writing->kind == LOOP_REDUCTION)
+        else if (writing->kind == LOOP_REDUCTION && !is_spread(writing->parallel))
             is_ready = producer->definition.is_running;
         else
             is_ready =

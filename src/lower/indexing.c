@@ -184,7 +184,7 @@ static void limit_threads(const NestTree *tree, Leaf *leaf, Nest *const *path)
                                  ? path[dimension.task_loop]->variable
                                  : dimension.variable;
         const Loop *loop = loop_along(leaf->stage, dimension);
-        if (loop || !(state->everywhere >> dimension_at & 1)) {
+        if (loop ? loop->kind == LOOP_ITERATION : !(state->everywhere >> dimension_at & 1)) {
             add_predicate(tree, leaf,
                           index_affine(pool, index, -1, loop ? loop->axis->extent - 1 : 0),
                           PREDICATE_THREAD);

@@ -59,6 +59,23 @@ static void reduce_lanes(Point *point)
         values[r] = instr_extract(builder, values[r], 0);
 }
 
+/* Folds the new values of a row of threads in halves, leaving the total in each. */
+static void reduce_warp(Point *point)
+{
+    KernelBuilder *builder = &point->body->builder;
+    const Instr **values = point->operands + point->count;
+    for (int64_t half = builder->kernel->grid.threads[0] / 2; half > 0; half /= 2) {
+        for (int r = 0; r < point->count; r++) {
+            point->operands[r] = values[r];
+            values[r] = instr_in_place(builder, (Instr){.kind = INSTR_EXCHANGE,
+                                                        .element = values[r]->element,
+                                                        .args = {values[r]},
+                                                        .bits = (uint64_t)half});
+        }
+        combine(point);
+    }
+}
+
 static Instr result_access(const Point *point, int result, InstrKind kind)
 {
     Body *body = point->body;
@@ -164,6 +181,8 @@ static void compute(Point *point)
         return;
     if (leaf->reduces_lanes)
         reduce_lanes(point);
+    if (leaf->stage->exchanges)
+        reduce_warp(point);
     for (int r = 0; r < point->count; r++)
         point->operands[r] = running_value(point, r);
     factors[2] = point->operands[0];

@@ -6,7 +6,7 @@
 
 enum { MOST_NESTED_LOOPS = 62 };
 
-/* Afterwards no reduction loop is a task's, a block's or a thread's, and the stages of a launch
+/* Afterwards no reduction loop is spread, save within a warp, and the stages of a launch
  * share all their task loops. */
 Status legalize_schedule(Schedule *schedule, Error *error);
 

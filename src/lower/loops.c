@@ -141,7 +141,7 @@ static void emit_stretch(Body *body, Nest *nest, int64_t begin, int64_t end, Cro
     }
     Crossings ragged = {0};
     FOR_EACH (crossing, all) {
-        if (nest->holds_barrier || !crossing.starts_true || !crossing.test.predicated_leaves ||
+        if (nest->is_convergent || !crossing.starts_true || !crossing.test.predicated_leaves ||
             index_is_constant(crossing.first) || crossing.first->min >= end)
             continue;
         vec_push(body->builder.arena, &ragged, crossing);
@@ -307,7 +307,7 @@ static void lower_by_type(Body *body, Nest *nest)
         lower_children(body, nest,
                        parallel == PARALLEL_VECTOR ? body->builder.kernel->lane : nest->variable,
                        NULL);
-    else if (body->tree->is_gpu && !nest->holds_barrier && nest->loop.axis->extent > 1)
+    else if (body->tree->is_gpu && !nest->is_convergent && nest->loop.axis->extent > 1)
         lower_serial_on_gpu(body, nest);
     else
         lower_serial(body, nest);

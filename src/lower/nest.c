@@ -153,6 +153,7 @@ static void fill_leaf(NestTree *tree, Nest *holder, const Stage *stage, Nest *co
         if (!path[loop_at])
             continue;
         path[loop_at]->leaf_count++;
+        path[loop_at]->is_convergent |= stage->exchanges;
         leaf->is_vector |= is_lanes(tree->schedule, loop);
         leaf->reduces_lanes |= is_lanes(tree->schedule, loop) && loop.kind == LOOP_REDUCTION;
     }

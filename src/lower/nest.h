@@ -119,8 +119,8 @@ struct Nest {
     VEC(LoopTest) tests;
     int leaf_count;
     int first_leaf, end_leaf; /* in the order of the text, once barriers are placed */
-    bool holds_barrier;
-    Stages stages; /* of a launch's outermost loop */
+    bool is_convergent;       /* it holds a barrier or an exchange, so no thread may skip a trip */
+    Stages stages;            /* of a launch's outermost loop */
 
     /* While its body is being built: its variable's value, and from where that can be relied on. */
     const Index *binding;

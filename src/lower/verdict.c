@@ -23,6 +23,7 @@ static bool reads_own_write(const NestTree *tree, const Use *use, MemoryType mem
     Dimension dimension = consumer->team->dimensions.items[along];
     const Loop *writing = loop_along(use->dependence.producer, dimension),
                *reading = loop_along(use->dependence.consumer, dimension);
+    writing = writing && writing->kind == LOOP_REDUCTION ? NULL : writing; /* a warp's exchange */
     if (!writing && is_private_along(memory, dimension))
         return true;
     if (!reading && (consumer->everywhere >> along & 1))

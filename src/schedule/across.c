@@ -71,10 +71,43 @@ static void share_among(Combining *c, Stage *stage, const Axis *parts, Loop thre
     combine_threads(c, stage);
 }
 
+/* The reduction loop on thread.x, if it is a whole row of the block and lies within a warp. */
+static const Axis *warp_axis(const Combining *c, const Stage *stage)
+{
+    const GpuLimits *limits = &c->schedule->target->gpu;
+    const Axis *axis = NULL;
+    FOR_EACH (loop, stage->loops)
+        if (loop.kind == LOOP_REDUCTION && loop.parallel == PARALLEL_THREAD_X)
+            axis = loop.axis;
+    if (!axis || !limits->has_exchange || axis->extent == 1 || limits->warp % axis->extent)
+        return NULL;
+    FOR_EACH (other, c->schedule->stages)
+        FOR_EACH (loop, other->loops)
+            if (loop.parallel == PARALLEL_THREAD_X && loop.axis->extent > axis->extent)
+                return NULL;
+    return axis;
+}
+
+static void combine_warps(Combining *c, Stage *stage, const Axis *lanes)
+{
+    Arena *arena = c->schedule->arena;
+    vec_push(arena, &c->added,
+             schedule_rfactor(c->schedule, stage, reduced_on(c, stage, is_thread, false)));
+    if (reduced_on(c, stage, is_thread, true).count == 1) {
+        stage->exchanges = true;
+        return;
+    }
+    vec_push(arena, &c->added, schedule_rfactor(c->schedule, stage, (Axes){&lanes, 1, 1}));
+    vec_last(c->added)->exchanges = true;
+}
+
 /* In one round for a few threads. For more, a square root of them first sum a share each. */
 static void combine_threads(Combining *c, Stage *stage)
 {
-    if (!reduced_on(c, stage, is_thread, true).count)
+    const Axis *lanes = stage->exchanges ? NULL : warp_axis(c, stage);
+    if (lanes)
+        combine_warps(c, stage, lanes);
+    if (stage->exchanges || !reduced_on(c, stage, is_thread, true).count)
         return;
     Loop threads = widest_thread_loop(c, stage);
     publish_parts(c, stage, reduced_on(c, stage, is_thread, false));

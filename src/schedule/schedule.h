@@ -109,8 +109,9 @@ typedef struct Stage {
     VEC(AllocationAxis) allocation;
     MemoryType memory;
     const Axis *skipped; /* the loop that does not run where the definition's condition fails */
-    bool streams;        /* its outputs should bypass the caches where they can */
-    int inlined;         /* how many loops it shares with the next stage */
+    bool exchanges; /* it reduces thread.x within warps, and all their threads get the result */
+    bool streams;   /* its outputs should bypass the caches where they can */
+    int inlined;    /* how many loops it shares with the next stage */
 } Stage;
 
 typedef VEC(Stage *) Stages;

@@ -37,6 +37,7 @@ typedef struct Tiler {
     TilingNeeds needs;
     Tiling tiling;
     int64_t width, kept_threads, reducing_threads;
+    bool spans_warps; /* a row's warps are then on thread.y, and the rows on thread.z */
     const Axis *vector;
     Axes order;
 } Tiler;
@@ -133,7 +134,8 @@ static void choose_threads(Tiler *tiler, int64_t rows, int64_t steps)
         min_i64(tiler->needs.is_persistent ? PERSISTENT_BLOCK : USUAL_BLOCK, limits->block_threads);
     int64_t helpful = power_of_two_above(ceil_div(steps, TRIPS_PER_THREAD)), x, y;
     if (!tiler->tiling.is_outer) {
-        x = min_i64(max_i64(helpful, min_i64(steps, limits->warp)), block);
+        x = min_i64(max_i64(helpful, min_i64(power_of_two_above(steps), limits->warp)), block);
+        tiler->spans_warps = limits->has_exchange && x > limits->warp;
         y = min_i64(rows, max_i64(min_i64(SMALL_BLOCK, block) / x, 1));
     } else {
         if (rows >= saturating_threads(limits) && !tiler->needs.is_persistent)
@@ -155,8 +157,10 @@ static int64_t tile_kept(Tiler *tiler, const Axis *rows)
 {
     if (!rows)
         return 1;
-    const Axis *threads = take(tiler, &rows, tiler->kept_threads,
-                               tiler->tiling.is_outer ? PARALLEL_THREAD_X : PARALLEL_THREAD_Y);
+    Parallel type = tiler->tiling.is_outer ? PARALLEL_THREAD_X
+                    : tiler->spans_warps   ? PARALLEL_THREAD_Z
+                                           : PARALLEL_THREAD_Y;
+    const Axis *threads = take(tiler, &rows, tiler->kept_threads, type);
     /* Each block's column sums are written and read back, so it takes many rows. */
     int64_t most = INT64_MAX;
     if (tiler->needs.reduces_across)
@@ -211,13 +215,18 @@ static void tile_trips(Tiler *tiler, const Axis *trips)
 
 static void tile_reduced(Tiler *tiler, const Axis *steps, int64_t blocks)
 {
-    const Axis *threads = NULL;
-    if (tiler->reducing_threads > 1)
-        threads = take(tiler, &steps, tiler->reducing_threads,
-                       tiler->tiling.is_outer ? PARALLEL_THREAD_Y : PARALLEL_THREAD_X);
+    int64_t first = tiler->spans_warps ? tiler->limits->warp : tiler->reducing_threads;
+    const Axis *threads[2] = {0};
+    if (first > 1)
+        threads[1] = take(tiler, &steps, first,
+                          tiler->tiling.is_outer ? PARALLEL_THREAD_Y : PARALLEL_THREAD_X);
+    if (tiler->spans_warps)
+        threads[0] =
+            take(tiler, &steps, ceil_div(tiler->reducing_threads, first), PARALLEL_THREAD_Y);
     tile_trips(tiler, spread_over_blocks(tiler, steps, blocks));
-    if (threads)
-        vec_push(tiler->schedule->arena, &tiler->order, threads);
+    for (int t = 0; t < COUNT_OF(threads); t++)
+        if (threads[t])
+            vec_push(tiler->schedule->arena, &tiler->order, threads[t]);
 }
 
 /* One thread takes a whole row, but may still read it in vectors. */
