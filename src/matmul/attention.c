@@ -12,17 +12,20 @@
 
 #include "base/arith.h"
 #include "matmul/strips.h"
+#include "schedule/automatic.h"
 #include "schedule/survey.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
 enum {
     /* A block is the unit of skipping, and one chain of additions; the blocks are another. */
     SHORTEST_BLOCK = 64,
     LONGEST_BLOCK = 512,
     MOST_BLOCKS = 256,
-    TILES_PER_STRIP = 4,
+    LEAST_TILES_PER_STRIP = 3,
+    MOST_TILES_PER_STRIP = 6,
+    MOST_UNROLLED_VECTORS = 8,
+    LIGHT_PASS = 12, /* cycles for each vector */
     WANTED_TASKS = 16,
     /* Each task packs the keys and values again. */
     LEAST_STRIPS_PER_TASK = 2,
@@ -50,6 +53,12 @@ const Transform *strips_vectorize(const Strips *strips, Stage *stage, const Axis
     return lanes;
 }
 
+void strips_unroll_block(const Strips *strips, Stage *stage)
+{
+    if (strips->vector->extent <= MOST_UNROLLED_VECTORS)
+        schedule_parallelize(strips->schedule, stage, strips->vector, PARALLEL_UNROLL);
+}
+
 /* The sums, a row of the right operand and one element of the left must fit the registers. */
 static void choose_tile(Strips *strips)
 {
@@ -63,13 +72,24 @@ static void choose_tile(Strips *strips)
         strips->tile_vectors *= 2;
 }
 
+/* The last strip's spare tiles are computed too, so take the size that leaves the fewest. */
+static int64_t tiles_per_strip(int64_t tiles)
+{
+    int64_t best = min_i64(tiles, LEAST_TILES_PER_STRIP + 1);
+    for (int64_t size = LEAST_TILES_PER_STRIP; size <= MOST_TILES_PER_STRIP; size++)
+        if (round_up(tiles, size) + tiles / 50 < round_up(tiles, best))
+            best = size;
+    return best;
+}
+
 static void cut_frame(Strips *strips, int64_t width)
 {
     Schedule *schedule = strips->schedule;
     Stage *reference = strips->reference =
         stage_create(schedule, (Definition){.axes = schedule->fusion->frame});
     int64_t batch = strips->batch->extent, rows = strips->rows->extent, keys = strips->keys->extent;
-    int64_t tiles = ceil_div(rows, strips->tile_rows), count = ceil_div(tiles, TILES_PER_STRIP);
+    int64_t tiles = ceil_div(rows, strips->tile_rows),
+            count = ceil_div(tiles, tiles_per_strip(tiles));
     int64_t volume = rows * keys * width;
     int64_t parts = min_i64(max_i64(WANTED_TASKS / batch, count / AMPLE_STRIPS_PER_TASK),
                             min_i64(count / LEAST_STRIPS_PER_TASK, volume / LEAST_TASK_VOLUME));
@@ -149,24 +169,36 @@ static Tile tile_closing(const Strips *strips, Stage *product, Stage *output)
     return tile;
 }
 
-/* The tile takes the weights one at a time, so they must lie ready in its own type. */
-static void hold_weights(Schedule *schedule, Stage *product, Stages *passes)
+/* A reduction goes by the lanes of each block, then by lanes, and then across them. */
+static void tile_pass(const Strips *strips, Stage *pass, Stages *done)
 {
+    Schedule *schedule = strips->schedule;
+    schedule_like(schedule, pass, strips->reference);
+    if (pass->definition.kind == DEFINE_REDUCE) {
+        if (!pass->definition.combiner.rounds &&
+            stage_work(schedule, pass) <
+                LIGHT_PASS * axes_product(pass->definition.axes) / schedule->lanes)
+            strips_unroll_block(strips, pass);
+        vec_push(schedule->arena, done, schedule_rfactor(schedule, pass, AXES(strips->vector)));
+        vec_push(schedule->arena, done, schedule_rfactor(schedule, pass, AXES(strips->block)));
+    }
+    vec_push(schedule->arena, done, pass);
+    if (axes_find(pass->logical, strips->keys) >= 0 && !pass->definition.results.items[0]->value)
+        lay_out_rows(strips, pass, AXES(strips->row, strips->block, strips->vector, strips->lane),
+                     strips->row);
+}
+
+/* The tile takes the weights one at a time, so they must lie ready in its own type. */
+static void hold_weights(const Strips *strips, Stage *product, Stages *passes)
+{
+    Schedule *schedule = strips->schedule;
     const Expr **term = product->definition.values.items, *weight = (*term)->args[0];
     if (weight->kind == EXPR_READ)
         return;
     Stage *held = schedule_cache(schedule, product, weight, schedule->fusion->frame);
-    vec_push(schedule->arena, passes, held);
+    tile_pass(strips, held, passes);
     *term = expr_binary(schedule->fusion->pool, OP_MULTIPLY, stage_read(schedule, held, 0),
                         (*term)->args[1]);
-}
-
-static void tile_pass(const Strips *strips, Stage *pass)
-{
-    schedule_like(strips->schedule, pass, strips->reference);
-    if (axes_find(pass->logical, strips->keys) >= 0 && !pass->definition.results.items[0]->value)
-        lay_out_rows(strips, pass, AXES(strips->row, strips->block, strips->vector, strips->lane),
-                     strips->row);
 }
 
 void schedule_attention(Schedule *schedule)
@@ -189,10 +221,8 @@ void schedule_attention(Schedule *schedule)
         vec_push(schedule->arena, &tiles, tile_opening(&strips, stages[s], stages[s + 1]));
     Stages passes = {0};
     for (int s = openings; s < count - 2; s++)
-        vec_push(schedule->arena, &passes, stages[s]);
-    hold_weights(schedule, closing, &passes);
-    FOR_EACH (pass, passes)
-        tile_pass(&strips, pass);
+        tile_pass(&strips, stages[s], &passes);
+    hold_weights(&strips, closing, &passes);
     vec_push(schedule->arena, &tiles, tile_closing(&strips, closing, stages[count - 1]));
     vec_push(schedule->arena, &passes, closing);
 
@@ -200,12 +230,6 @@ void schedule_attention(Schedule *schedule)
         skip_idle_blocks(&strips, passes);
     FOR_EACH (tile, tiles)
         pack_operands(&strips, &tile);
-    FOR_EACH (pass, passes) {
-        if (pass == closing || pass->definition.kind != DEFINE_REDUCE)
-            continue;
-        schedule_rfactor(schedule, pass, AXES(strips.vector));
-        schedule_rfactor(schedule, pass, AXES(strips.block));
-    }
     schedule_rfactor(schedule, closing, AXES(strips.key));
     FOR_EACH (stage, schedule->stages)
         schedule_inline(schedule, stage, INT_MAX);

@@ -177,7 +177,7 @@ const Expr *where_needed(Schedule *schedule, Stages stages, const Tensor *scores
         const Expr *where = definition->kind == DEFINE_MAP && !result->value
                                 ? map_get(&analysis.found, result)
                                 : everywhere;
-        if (where && axes_find(stages.items[s]->logical, analysis.keys) < 0)
+        if (where && axes_find(definition->axes, analysis.keys) < 0)
             where = everywhere;
         value = definition->is_contraction ? value->args[0] : value;
         if (where)
@@ -273,10 +273,10 @@ Sparsity where_nonzero(Schedule *schedule, Stages stages)
             if (!idle.count || vec_last(idle) != vec_last(stages))
                 continue;
             if (round)
-                return (Sparsity){compare_with(pool, DIRECTION_NE, source, 0), idle};
+                return (Sparsity){compare_with(pool, DIRECTION_NE, source, 0), NULL, idle};
             double least = source->element == ELEMENT_F64 ? UNDERFLOW_F64 : UNDERFLOW_F32;
             const Expr *underflows = compare_with(pool, DIRECTION_LT, source->args[0], least);
-            return (Sparsity){unary(pool, OP_NOT, underflows), idle};
+            return (Sparsity){unary(pool, OP_NOT, underflows), source->args[0], idle};
         }
     }
     return (Sparsity){0};

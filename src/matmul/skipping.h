@@ -13,6 +13,7 @@ const Expr *where_needed(Schedule *schedule, Stages stages, const Tensor *scores
 
 typedef struct Sparsity {
     const Expr *is_nonzero; /* NULL if nothing can be said */
+    const Expr *exponent;   /* if that is for want of underflow: what it tests */
     Stages stages;          /* whose values are zero elsewhere, the last of `stages` included */
 } Sparsity;
 

@@ -25,6 +25,9 @@ void strips_order(const Strips *strips, Stage *stage, Axes inner);
 /* Splits the loop over `axis` into vectors. */
 const Transform *strips_vectorize(const Strips *strips, Stage *stage, const Axis *axis);
 
+/* Unrolls the loop over a block's vectors, if it is short. */
+void strips_unroll_block(const Strips *strips, Stage *stage);
+
 /* Has the stage pass over the blocks for which `condition` fails; NULL changes nothing. */
 void strips_skip(const Strips *strips, Stage *stage, const Expr *condition);
 
