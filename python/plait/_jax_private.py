@@ -57,13 +57,18 @@ def _client_if_selected() -> Any:
     return _new_client()
 
 
-def _new_client() -> Any:
+def _new_client(**extra: int) -> Any:
     _load()
     options = {"handler_registry": _registry().address, "notice_function": _notices.ADDRESS}
-    return xla_bridge.make_pjrt_c_api_client(PLATFORM, options)
+    return xla_bridge.make_pjrt_c_api_client(PLATFORM, options | extra)
 
 
-_unlisted_client = functools.cache(_new_client)
+@functools.cache
+def _unlisted_client() -> Any:
+    try:
+        return _new_client()
+    except jax.errors.JaxRuntimeError:  # perhaps only the device is missing
+        return _new_client(explains_only=1)
 
 
 @functools.cache

@@ -23,6 +23,7 @@ static Status create_client(const plait_client_options *given, Client **client, 
                              .compiler = known.compiler,
                              .isa = known.isa,
                              .dump_folder = known.dump_dir,
+                             .explains_only = known.explains_only != 0,
                              .notices = {known.notice, known.notice_user}};
     return client_create(&options, client, error);
 }

@@ -28,8 +28,10 @@ static Status emit_kernels(Command *command, const char *folder)
 {
     if (mkdir(folder, 0777) != 0 && errno != EEXIST)
         return fail(command->error, ERR_SYSTEM, "cannot create %s: %s", folder, strerror(errno));
-    return write_explanation(command, PLAIT_EXPLAIN_SOURCE,
-                             arena_printf(command->arena, "%s/kernels.c", folder));
+    bool is_opencl = strcmp(plait_device_kind(command->client, 0), "opencl") == 0;
+    return write_explanation(
+        command, PLAIT_EXPLAIN_SOURCE,
+        arena_printf(command->arena, "%s/kernels.%s", folder, is_opencl ? "cl" : "c"));
 }
 
 Status command_explain(Command *command)

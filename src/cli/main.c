@@ -108,8 +108,11 @@ static Status run_subcommand(void *context)
 {
     Invocation *invocation = context;
     Command *command = &invocation->command;
-    plait_client_options settings = {
-        .size = sizeof settings, .devices = command->device, .notice = print_notice};
+    plait_client_options settings = {.size = sizeof settings,
+                                     .devices = command->device,
+                                     .notice = print_notice,
+                                     .explains_only =
+                                         invocation->subcommand->run == command_explain};
     plait_error failure;
     TRY(adopt_failure(plait_client_create(&settings, &command->client, &failure), &failure,
                       command->error));

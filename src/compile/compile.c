@@ -65,7 +65,8 @@ static Status pass_contract(Compilation *c)
 static Status pass_fuse(Compilation *c)
 {
     bool fuses_attention = !c->options->stores_scores && !target_is_gpu(&c->options->target);
-    c->partition = fuse_function(c->scratch, c->module, c->entry, fuses_attention);
+    c->partition =
+        fuse_function(c->scratch, c->module, c->entry, &c->options->target, fuses_attention);
     return OK;
 }
 

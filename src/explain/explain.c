@@ -45,19 +45,60 @@ static void write_counts(Text *text, const Program *program)
     }
 }
 
+static void write_limits(Text *text, const GpuLimits *limits)
+{
+    text_printf(text, "\nFor a device of %d processor%s%s, whose blocks have up to %d threads and ",
+                limits->processors, plural(limits->processors),
+                limits->has_f64 ? "" : " and no f64", limits->block_threads);
+    write_size(text, limits->shared_bytes);
+    text_add(text, " of shared memory.\n");
+}
+
+static void write_extents(Text *text, const int64_t *extents, const char *unit)
+{
+    int rank = extents[2] > 1 ? 3 : extents[1] > 1 ? 2 : 1;
+    for (int axis = 0; axis < rank; axis++)
+        text_printf(text, "%s%" PRId64, axis ? "x" : "", extents[axis]);
+    text_printf(text, " %s%s", unit, plural(extents[0] * extents[1] * extents[2]));
+}
+
+static void write_launch(Text *text, const Program *program, int number)
+{
+    const ProgramKernel *kernel = &program->kernels.items[number];
+    text_printf(text, " kernel %d: %s, ", number, kernel->scheduler);
+    if (target_is_gpu(&program->target)) {
+        write_extents(text, kernel->grid.blocks, "block");
+        text_add(text, " of ");
+        write_extents(text, kernel->grid.threads, "thread");
+    } else {
+        write_extents(text, (int64_t[]){kernel->task_count, 1, 1}, "task");
+    }
+    if (kernel->shared_bytes) {
+        text_add(text, ", shared ");
+        write_size(text, kernel->shared_bytes);
+    }
+    if (kernel->scratch_bytes) {
+        text_add(text, ", scratch ");
+        write_size(text, kernel->scratch_bytes);
+    }
+}
+
+static void write_reasons(Text *text, const Program *program, const Step *step, int indent)
+{
+    if (host_reason(program, step))
+        text_printf(text, "%*son the host: %s\n", indent, "", host_reason(program, step));
+    if (step->kind == STEP_LAUNCH)
+        FOR_EACH (reason, program->kernels.items[step->kernel].barriers)
+            text_printf(text, "%*sbarrier: %s\n", indent, "", reason);
+}
+
 static void write_heading(Text *text, const Program *program, const Step *step)
 {
     if (step->kind == STEP_COPY) {
         text_add(text, " ");
         write_size(text, program->slots.items[step->slots.items[0]].bytes);
     } else if (step->kind == STEP_LAUNCH) {
-        const ProgramKernel *kernel = &program->kernels.items[step->kernel];
-        text_printf(text, " kernel %d: %s, %" PRId64 " task%s", step->kernel, kernel->scheduler,
-                    kernel->task_count, plural(kernel->task_count));
-        if (kernel->scratch_bytes) {
-            text_add(text, ", scratch ");
-            write_size(text, kernel->scratch_bytes);
-        }
+        write_launch(text, program, step->kernel);
     } else if (step->kind == STEP_EVALUATE) {
         int calls = 0;
         FOR_EACH (node, step->nodes)
@@ -113,6 +154,7 @@ static void write_steps(Text *text, const Program *program, const Steps *steps, 
             text_printf(text, "%*s", indent + INDENT, "");
             write_lines(text, &summary);
         }
+        write_reasons(text, program, &step, indent + INDENT);
         FOR_EACH (body, step.bodies) {
             text_printf(text, "%*s", indent + INDENT / 2, "");
             if (step.kind == STEP_WHILE)
@@ -158,6 +200,8 @@ void explain_program(Text *text, const Program *program, ExplainFormat format)
         write_source(text, program);
     } else {
         write_counts(text, program);
+        if (target_is_gpu(&program->target))
+            write_limits(text, &program->target.gpu);
         text_add(text, "\n");
         write_steps(text, program, &program->steps, 0);
         if (format == EXPLAIN_SCHEDULES)

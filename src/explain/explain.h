@@ -9,7 +9,7 @@ typedef struct Report {
     int64_t distinct_kernels;
     int64_t
         reference_ops; /* operations left to the evaluator, but for constants and foreign calls */
-    int64_t barriers;
+    int64_t barriers;  /* those in the kernel of each launch site */
     int64_t matmul_sites, matmul_plans;
     int64_t matmul_plans_built; /* those that the executor did not have yet */
     int64_t collectives, layout_copies, transfers, transfers_unmerged;

@@ -38,6 +38,16 @@ static void write_string(Text *text, const char *string)
     text_add(text, "\"");
 }
 
+static void write_grid(Text *text, const ProgramKernel *kernel)
+{
+    const int64_t *extents[] = {kernel->grid.blocks, kernel->grid.threads};
+    for (int at = 0; at < 2; at++)
+        text_printf(text, ", \"%s\": [%" PRId64 ", %" PRId64 ", %" PRId64 "]",
+                    at ? "threads" : "blocks", extents[at][0], extents[at][1], extents[at][2]);
+    text_printf(text, ", \"shared_bytes\": %" PRId64 ", \"barriers\": %d", kernel->shared_bytes,
+                kernel->source.barrier_count);
+}
+
 static void write_launch(Text *text, const Program *program, const Step *step)
 {
     const ProgramKernel *kernel = &program->kernels.items[step->kernel];
@@ -47,6 +57,13 @@ static void write_launch(Text *text, const Program *program, const Step *step)
     write_string(text, kernel->scheduler);
     text_printf(text, ", \"tasks\": %" PRId64 ", \"scratch_bytes\": %" PRId64 ", \"matmul\": %s",
                 kernel->task_count, kernel->scratch_bytes, step->plan ? "true" : "false");
+    if (target_is_gpu(&program->target))
+        write_grid(text, kernel);
+    FOR_EACH (reason, kernel->barriers) {
+        text_add(text, reason_at ? ", " : ", \"barrier_reasons\": [");
+        write_string(text, reason);
+    }
+    text_add(text, kernel->barriers.count ? "]" : "");
 }
 
 static void write_summary(Text *text, const StepSummary *summary)
@@ -74,6 +91,8 @@ static void write_steps(Text *text, const Program *program, const Steps *steps, 
         if (step.kind == STEP_COPY)
             text_printf(text, ", \"bytes\": %" PRId64,
                         program->slots.items[step.slots.items[0]].bytes);
+        if (host_reason(program, &step))
+            text_printf(text, ", \"host_reason\": \"%s\"", host_reason(program, &step));
         write_summary(text, &summary);
         FOR_EACH (body, step.bodies) {
             text_add(text, body_at ? ", " : ", \"bodies\": [");

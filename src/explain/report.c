@@ -5,6 +5,7 @@
 #include <string.h>
 
 typedef struct Census {
+    const Program *program;
     Report report;
     bool *is_launched; /* by kernel */
 } Census;
@@ -13,6 +14,7 @@ static void count_launch(Census *census, const Step *step)
 {
     Report *report = &census->report;
     report->kernels++;
+    report->barriers += census->program->kernels.items[step->kernel].source.barrier_count;
     report->distinct_kernels += !census->is_launched[step->kernel];
     census->is_launched[step->kernel] = true;
 }
@@ -57,10 +59,11 @@ static void count_bytes(Report *report, const Program *program)
     add_bytes(&report->peak_bytes, report->temporary_bytes);
 }
 
-/* No step yet has a barrier, a collective, a change of layout or a transfer, so those count 0. */
+/* No step yet has a collective, a change of layout or a transfer, so those count 0. */
 Report report_of(Arena *arena, const Program *program)
 {
-    Census census = {.is_launched = NEW_ARRAY(arena, bool, program->kernels.count),
+    Census census = {.program = program,
+                     .is_launched = NEW_ARRAY(arena, bool, program->kernels.count),
                      .report.matmul_plans = program->plans.count};
     count_steps(&census, &program->steps);
     FOR_EACH (plan, program->plans)

@@ -1,6 +1,8 @@
 #include "explain/summary.h"
 
 #include "base/table.h"
+#include "ir/foreign.h"
+#include "simplify/simplify.h"
 
 #include <string.h>
 
@@ -36,4 +38,22 @@ StepSummary summarize_step(Arena *arena, const Step *step)
         }
     }
     return summary;
+}
+
+const char *host_reason(const Program *program, const Step *step)
+{
+    if (step->kind != STEP_EVALUATE || !target_is_gpu(&program->target))
+        return NULL;
+    if (program->is_reference)
+        return "the reference engine was asked for";
+    if (step->function == module_function(program->module, "main"))
+        return "the program is too small to be worth compiling";
+    const Node *node = step->nodes.items[0];
+    if (is_foreign_call(node))
+        return "the handler is host code";
+    if (node->op == OP_CUSTOM_CALL)
+        return "it checks a result";
+    if (!target_has_f64(&program->target) && (uses_f64(node) || is_worked_out_in_f64(node->op)))
+        return "the device has no f64";
+    return "there is no kernel for this operation";
 }

@@ -19,6 +19,9 @@ typedef struct StepSummary {
 
 StepSummary summarize_step(Arena *arena, const Step *step);
 
+/* Why the host performs a STEP_EVALUATE of a program for a GPU; NULL for any other step. */
+const char *host_reason(const Program *program, const Step *step);
+
 void explain_as_json(Text *text, const Program *program);
 
 #endif

@@ -3,6 +3,7 @@
 #define PLAIT_FUSE_ANCHOR_H
 
 #include "fuse/fuse.h"
+#include "ir/target.h"
 
 /* How kernels treat a node. */
 typedef enum Role {
@@ -18,10 +19,12 @@ typedef enum Role {
     ROLE_REFERENCE,
 } Role;
 
-Role node_role(const Node *node);
+typedef struct Fuser Fuser;
+
+Role node_role(const Fuser *fuser, const Node *node);
 
 /* What must be in memory for a node that is no loop nest and no control flow. */
-Values stored_inputs(Arena *arena, const Node *node);
+Values stored_inputs(const Fuser *fuser, const Node *node);
 
 /* Whether a reduce_window is a cumulative operation along one axis. */
 bool is_scan(const Node *node);
@@ -40,11 +43,12 @@ typedef struct ValueInfo {
     VEC(Anchor *) readers;
 } ValueInfo;
 
-typedef struct Fuser {
+struct Fuser {
     Arena *arena;
     ExprPool *pool;
     ValueInfo *values; /* by id */
-} Fuser;
+    const Target *target;
+};
 
 /* Sets is_stored and is_boundary throughout a function. */
 void choose_anchors(Fuser *fuser, const Region *body, int value_count);

@@ -145,7 +145,7 @@ static const Expr *recompute(Search *search, const Expr *read)
 
 static bool define_link(Search *search, Link *link, const Expr *read)
 {
-    Role role = node_role(link->node);
+    Role role = node_role(search->fuser, link->node);
     if (role == ROLE_INLINE) {
         vec_push(search->fuser->arena, &link->definition.values, recompute(search, read));
         return true;
@@ -281,7 +281,7 @@ static bool is_cheap(Search *search, const Expr *read, int *budget, Values *matr
 {
     Fuser *fuser = search->fuser;
     const Value *value = read->tensor->value;
-    if (!value->node || node_role(value->node) != ROLE_INLINE)
+    if (!value->node || node_role(fuser, value->node) != ROLE_INLINE)
         return false;
     vec_push(fuser->arena, matrices, (Value *)value);
     Exprs parts = collected(fuser->arena, recompute(search, read));
@@ -317,7 +317,7 @@ static bool search_region(Fuser *fuser, const Region *region, bool dissolves)
     bool changed = false;
     PointerMap nodes = {0};
     FOR_EACH (node, region->nodes) {
-        Role role = node_role(node);
+        Role role = node_role(fuser, node);
         if (role == ROLE_CONTROL)
             FOR_EACH (inner, node->regions)
                 changed |= search_region(fuser, inner, dissolves);

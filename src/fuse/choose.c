@@ -105,13 +105,13 @@ static void count_evaluations(Chooser *chooser, const Region *region)
         values[result->id].is_stored = true;
     for (int n = region->nodes.count - 1; n >= 0; n--) {
         const Node *node = region->nodes.items[n];
-        Role role = node_role(node);
+        Role role = node_role(chooser->fuser, node);
         if (role == ROLE_CONTROL)
             FOR_EACH (inner, node->regions)
                 count_evaluations(chooser, inner);
         if (role > ROLE_UPDATE && role != ROLE_CONSTANT) {
             Values inputs =
-                role == ROLE_CONTROL ? node->operands : stored_inputs(chooser->fuser->arena, node);
+                role == ROLE_CONTROL ? node->operands : stored_inputs(chooser->fuser, node);
             FOR_EACH (input, inputs)
                 values[input->id].is_stored = true;
             continue;
@@ -254,7 +254,7 @@ static void separate_from_target(Chooser *chooser, const Node *node)
 static void decide_region(Chooser *chooser, const Region *region)
 {
     FOR_EACH (node, region->nodes) {
-        Role role = node_role(node);
+        Role role = node_role(chooser->fuser, node);
         if (role == ROLE_INLINE) {
             decide(chooser, node);
             continue;

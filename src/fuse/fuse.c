@@ -94,7 +94,7 @@ static Anchor *make_anchor(Fuser *fuser, const Node *node, Role role)
         FOR_EACH (operand, node->operands)
             add_input(fuser, anchor, operand);
     } else {
-        Values inputs = stored_inputs(fuser->arena, node);
+        Values inputs = stored_inputs(fuser, node);
         vec_push(fuser->arena, &anchor->nodes, node);
         FOR_EACH (input, inputs)
             add_input(fuser, anchor, input);
@@ -328,7 +328,7 @@ static Partition *fuse_region(Fuser *fuser, const Region *region)
 {
     Cutter cutter = {.fuser = fuser, .graph = {.arena = fuser->arena}};
     FOR_EACH (node, region->nodes) {
-        Role role = node_role(node);
+        Role role = node_role(fuser, node);
         const ValueInfo *info = role == ROLE_INLINE ? info_of(fuser, node_result(node, 0)) : NULL;
         if (info && !info->is_boundary && !info->is_stored)
             continue;
@@ -359,11 +359,11 @@ static Partition *fuse_region(Fuser *fuser, const Region *region)
 }
 
 Partition *fuse_function(Arena *arena, const Module *module, const Function *function,
-                         bool fuses_attention)
+                         const Target *target, bool fuses_attention)
 {
     Fuser *fuser = NEW(arena, Fuser);
-    *fuser =
-        (Fuser){arena, expr_pool_create(arena), NEW_ARRAY(arena, ValueInfo, module->value_count)};
+    *fuser = (Fuser){arena, expr_pool_create(arena),
+                     NEW_ARRAY(arena, ValueInfo, module->value_count), target};
     choose_anchors(fuser, function->body, module->value_count);
     if (fuses_attention)
         find_attention(fuser, function->body);

@@ -6,6 +6,7 @@
 #define PLAIT_FUSE_FUSE_H
 
 #include "fuse/fusion.h"
+#include "ir/target.h"
 
 typedef enum UnitKind {
     UNIT_KERNEL,
@@ -37,7 +38,7 @@ struct Partition {
 
 /* The result lives in `arena`, under whose guard this runs. */
 Partition *fuse_function(Arena *arena, const Module *module, const Function *function,
-                         bool fuses_attention);
+                         const Target *target, bool fuses_attention);
 
 /* Writes out a kernel unit, in `arena`. Its outputs are the unit's, in order. */
 Fusion *fusion_of(Arena *arena, const Unit *unit);

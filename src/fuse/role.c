@@ -78,11 +78,12 @@ static bool keeps_bytes(const Node *node)
     return element_bits(from) >= 8 && element_bits(to) >= 8;
 }
 
-Role node_role(const Node *node)
+Role node_role(const Fuser *fuser, const Node *node)
 {
     if (node->op == OP_WHILE || node->op == OP_CASE)
         return ROLE_CONTROL;
-    bool held = kernels_hold(node->operands) && kernels_hold(node->results);
+    bool held = kernels_hold(node->operands) && kernels_hold(node->results) &&
+                (target_has_f64(fuser->target) || !uses_f64(node));
     switch (node->op) {
     case OP_CONSTANT:
         return held && value_literal(node_result(node, 0))->splat ? ROLE_INLINE : ROLE_CONSTANT;
@@ -140,9 +141,10 @@ static bool counts_along(const Value *value, int axis)
            element_bits(value->type.element) >= 32;
 }
 
-Values stored_inputs(Arena *arena, const Node *node)
+Values stored_inputs(const Fuser *fuser, const Node *node)
 {
-    if (node_role(node) != ROLE_SORT)
+    Arena *arena = fuser->arena;
+    if (node_role(fuser, node) != ROLE_SORT)
         return node_inputs(arena, node);
     Values inputs = {0};
     FOR_EACH (operand, node->operands)

@@ -40,4 +40,9 @@ static inline bool target_is_gpu(const Target *target)
     return target->isa == ISA_OPENCL || target->isa == ISA_CUDA;
 }
 
+static inline bool target_has_f64(const Target *target)
+{
+    return !target_is_gpu(target) || target->gpu.has_f64;
+}
+
 #endif

@@ -44,6 +44,23 @@ bool scalar_op_supported(Op op, Element operand)
     }
 }
 
+static bool has_f64(Values values)
+{
+    FOR_EACH (value, values)
+        if (value->type.element == ELEMENT_F64)
+            return true;
+    return false;
+}
+
+bool uses_f64(const Node *node)
+{
+    FOR_EACH (region, node->regions)
+        FOR_EACH (inner, region->nodes)
+            if (uses_f64(inner))
+                return true;
+    return has_f64(node->operands) || has_f64(node->results);
+}
+
 int scalar_register_bytes(Element element)
 {
     return element_bytes(element) == 8 ? 8 : 4;

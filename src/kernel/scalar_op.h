@@ -20,6 +20,9 @@ bool scalar_element_supported(Element element);
 /* Whether kernels can apply `op` to operands of this element (for select, the chosen ones). */
 bool scalar_op_supported(Op op, Element operand);
 
+/* Whether the node has an f64 among its operands and results, or in its regions. */
+bool uses_f64(const Node *node);
+
 /* The width of a lane that holds this element: 8 for 64-bit elements and 4 for all others, which
  * are widened when loaded. A bool takes the width of the kernel's widest lanes. */
 int scalar_register_bytes(Element element);

@@ -37,7 +37,8 @@ static const void *find_address(const ClientCreate *request, const char *name)
 
 static ClientOptions read_options(const ClientCreate *request, PjrtClient *owner)
 {
-    ClientOptions options = {.owner = owner};
+    ClientOptions options = {.owner = owner,
+                             .explains_only = find_address(request, "explains_only") != NULL};
     const HandlerRegistry *registry = find_address(request, "handler_registry");
     if (registry)
         options.handlers = *registry;

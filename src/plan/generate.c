@@ -3,6 +3,7 @@
 #include "lower/lower.h"
 #include "matmul/attention.h"
 #include "plan/contraction.h"
+#include "plan/packing.h"
 #include "schedule/automatic.h"
 #include "sort/sort.h"
 
@@ -60,12 +61,14 @@ static int add_kernel(Generator *generator, Arena *scratch, const Launch *launch
     kernel.shared_bytes = launch->kernel.shared_bytes;
     kernel.scratch_bytes = launch->kernel.scratch_bytes;
     kernel.schedule = arena_string(arena, kernel.schedule, strlen(kernel.schedule));
+    FOR_EACH (reason, launch->barriers)
+        vec_push(arena, &kernel.barriers, arena_string(arena, reason, strlen(reason)));
     vec_push(arena, &program->kernels, kernel);
     return key.number;
 }
 
-static void add_launch(Generator *generator, Arena *arena, UnitCode *code, Tensors *temporaries,
-                       const Launch *launch, ProgramKernel kernel)
+static void add_call(Generator *generator, Arena *arena, UnitCode *code, Tensors *temporaries,
+                     const Launch *launch, ProgramKernel kernel)
 {
     CodeLaunch call = {.kernel = add_kernel(generator, arena, launch, kernel)};
     FOR_EACH (argument, launch->arguments) {
@@ -78,6 +81,18 @@ static void add_launch(Generator *generator, Arena *arena, UnitCode *code, Tenso
                  (CodeArgument){tensor->value, tensors_find(*temporaries, tensor)});
     }
     vec_push(generator->scratch, &code->launches, call);
+}
+
+static void add_launch(Generator *generator, Arena *arena, UnitCode *code, Tensors *temporaries,
+                       Launch *launch, ProgramKernel kernel)
+{
+    const ProgramKernel copying = {.scheduler = "argument copy", .schedule = ""};
+    Packing packing = pack_arguments(arena, launch, &generator->program->target);
+    FOR_EACH (copy, packing.before)
+        add_call(generator, arena, code, temporaries, &copy, copying);
+    add_call(generator, arena, code, temporaries, launch, kernel);
+    FOR_EACH (copy, packing.after)
+        add_call(generator, arena, code, temporaries, &copy, copying);
 }
 
 static ProgramKernel describe_launch(const Schedule *schedule, const Launch *launch)

@@ -1,3 +1,4 @@
+#include "backend/stand_in.h"
 #include "base/arith.h"
 #include "runtime/settings.h"
 #include "runtime/state.h"
@@ -13,6 +14,12 @@ typedef struct Opening {
     const ClientOptions *options;
     Error *error;
 } Opening;
+
+static void tell(const Client *client, const char *message)
+{
+    if (message && client->notices.receive)
+        client->notices.receive(client->notices.user, message);
+}
 
 static Status open_matmuls(Executor *executor, Error *error)
 {
@@ -43,11 +50,26 @@ static Status open_executor(Client *client, const Settings *settings, Error *err
     executor->pool = (Pool){
         .allocator = &client->allocator, .backend = client->backend, .device = executor->device};
     client->executor_count++;
-    const char *caveat = client->backend->caveat ? client->backend->caveat(executor->device) : NULL;
-    if (caveat && client->notices.receive && !executor->index)
-        client->notices.receive(client->notices.user, caveat);
+    if (client->backend->caveat && !executor->index)
+        tell(client, client->backend->caveat(executor->device));
     TRY(stream_start(executor, error));
     return open_matmuls(executor, error);
+}
+
+static Status find_target(Client *client, const char *isa, bool explains_only, Error *error)
+{
+    const Backend *real = client->backend;
+    Status status = real->find_target(isa, &client->compile_options.target, error);
+    if (!explains_only || !real->typical_target)
+        return status;
+    Backend stand_in = stand_in_for(real);
+    client->backend = COPY_ARRAY(client->arena, &stand_in, 1);
+    if (status != ERR_UNSUPPORTED)
+        return status;
+    client->compile_options.target = *real->typical_target;
+    tell(client,
+         arena_printf(client->arena, "Assuming a typical device, since %s.", error->message));
+    return OK;
 }
 
 static Status open_client(void *context)
@@ -61,8 +83,7 @@ static Status open_client(void *context)
                                                .engine = settings.engine,
                                                .stores_scores = settings.stores_scores,
                                                .dump_folder = settings.dump_folder};
-    TRY(client->backend->find_target(settings.isa, &client->compile_options.target,
-                                     opening->error));
+    TRY(find_target(client, settings.isa, opening->options->explains_only, opening->error));
     bool can_overlap = settings.device_count > 1 || settings.threads < settings.cores;
     client->short_nanoseconds =
         can_overlap ? SHORT_NANOSECONDS : SHORT_WITHOUT_SPARE_CORE_NANOSECONDS;

@@ -32,6 +32,7 @@ typedef struct ClientOptions {
     HandlerRegistry handlers;   /* for custom calls */
     void *owner;                /* the caller's own object, for client_owner */
     Notices notices;
+    bool explains_only; /* a GPU is not opened, and need not be there */
 } ClientOptions;
 
 /* `options` may be NULL. */

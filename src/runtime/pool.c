@@ -117,7 +117,7 @@ Status pool_take(Pool *pool, int64_t bytes, PoolBlock **storage, Error *error)
     }
     if (!block)
         return fail(error, ERR_NO_MEMORY,
-                    "out of memory allocating %" PRId64 " bytes on a %s device, with %" PRId64
+                    "out of memory allocating %" PRId64 " bytes on the %s device, with %" PRId64
                     " in use",
                     bytes, pool->backend->name, pool->used_bytes);
     block->references = 1;

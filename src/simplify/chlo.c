@@ -132,6 +132,11 @@ static const struct {
     [OP_LGAMMA] = {build_lgamma, false}, [OP_DIGAMMA] = {build_digamma, false},
 };
 
+bool is_worked_out_in_f64(Op op)
+{
+    return functions[op].build != NULL;
+}
+
 Value *expand_chlo(Rewriter *r, Node *node)
 {
     Builder *b = &r->builder;
@@ -150,7 +155,8 @@ Value *expand_chlo(Rewriter *r, Node *node)
     case OP_MULHI: return build_mulhi(b, x, node_operand(node, 1));
     default: break;
     }
-    if (!functions[node->op].build || (element == ELEMENT_F64 && !functions[node->op].serves_f64))
+    if (!functions[node->op].build || !target_has_f64(r->options->target) ||
+        (element == ELEMENT_F64 && !functions[node->op].serves_f64))
         return NULL;
     return build_convert(b, functions[node->op].build(b, build_convert(b, x, ELEMENT_F64)),
                          element);

@@ -20,4 +20,7 @@ Status simplify_module(Module *module, const SimplifyOptions *options, Error *er
  * that a value has the same bits wherever it is recomputed. */
 void contract_multiply_add(Module *module, const Target *target);
 
+/* Whether an operation becomes a formula in f64 for any element, on a target that has f64. */
+bool is_worked_out_in_f64(Op op);
+
 #endif

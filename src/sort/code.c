@@ -7,7 +7,7 @@ static const Index *index_of(Code *c, Register value)
 {
     if (value->kind == INSTR_CONSTANT)
         return index_constant(&c->indices, (int64_t)value->bits);
-    return index_variable(&c->indices, 0, 4 * MAX_ELEMENTS, value);
+    return index_variable(&c->indices, 0, c->is_narrow ? INT32_MAX : 4 * MAX_ELEMENTS, value);
 }
 
 static Register value_of(Code *c, Element element, const Index *index, bool is_vector)
@@ -18,14 +18,30 @@ static Register value_of(Code *c, Element element, const Index *index, bool is_v
 
 Register code_begin(Code *c, int64_t task_count, int lanes)
 {
-    *c = (Code){.arena = c->arena, .indices = {.arena = c->arena}, .launch = NEW(c->arena, Launch)};
+    *c = (Code){.arena = c->arena,
+                .is_narrow = c->is_narrow,
+                .indices = {.arena = c->arena},
+                .launch = NEW(c->arena, Launch)};
     Kernel *kernel = &c->launch->kernel;
     *kernel = (Kernel){.lanes = lanes,
                        .task_count = task_count,
                        .task = index_variable(&c->indices, 0, task_count - 1, NULL),
                        .lane = index_variable(&c->indices, 0, lanes - 1, NULL)};
     builder_start(&c->builder, c->arena, &c->indices, kernel);
-    return value_of(c, ELEMENT_I64, kernel->task, false);
+    return value_of(c, number_type(c), kernel->task, false);
+}
+
+void code_begin_grid(Code *c, int64_t blocks, int64_t threads, Register *block, Register *thread)
+{
+    code_begin(c, 1, 1);
+    Kernel *kernel = &c->launch->kernel;
+    kernel->grid = (Grid){{blocks, 1, 1}, {threads, 1, 1}};
+    for (int axis = 0; axis < 3; axis++) {
+        kernel->block[axis] = index_variable(&c->indices, 0, kernel->grid.blocks[axis] - 1, NULL);
+        kernel->thread[axis] = index_variable(&c->indices, 0, kernel->grid.threads[axis] - 1, NULL);
+    }
+    *block = value_of(c, number_type(c), kernel->block[0], false);
+    *thread = value_of(c, number_type(c), kernel->thread[0], false);
 }
 
 Launch code_end(Code *c)
@@ -46,19 +62,36 @@ static int64_t bytes_of(const Tensor *tensor)
 static KernelBuffer *add_buffer(Code *c, const Tensor *tensor, KernelBuffer buffer)
 {
     buffer.element = tensor->element;
+    buffer.bytes = bytes_of(tensor);
     KernelBuffer *added = COPY_ARRAY(c->arena, &buffer, 1);
     vec_push(c->arena, &c->launch->kernel.buffers, added);
     map_set(c->arena, &c->buffers, tensor, added);
     return added;
 }
 
+static View reserve(Code *c, const Tensor *tensor, BufferSpace space, int64_t *used)
+{
+    add_buffer(c, tensor, (KernelBuffer){.space = space, .offset = *used});
+    *used += round_up(bytes_of(tensor), BUFFER_ALIGNMENT);
+    return whole(c, tensor);
+}
+
 View code_scratch(Code *c, Element element, int64_t count)
 {
-    const Tensor *tensor = tensor_create(c->arena, element, count);
-    int64_t *used = &c->launch->kernel.scratch_bytes;
-    add_buffer(c, tensor, (KernelBuffer){.space = SPACE_SCRATCH, .offset = *used});
-    *used += round_up(bytes_of(tensor), BUFFER_ALIGNMENT);
-    return (View){tensor, number(c, 0), 1};
+    return reserve(c, tensor_create(c->arena, element, count), SPACE_SCRATCH,
+                   &c->launch->kernel.scratch_bytes);
+}
+
+View code_shared(Code *c, Element element, int64_t count)
+{
+    return reserve(c, tensor_create(c->arena, element, count), SPACE_SHARED,
+                   &c->launch->kernel.shared_bytes);
+}
+
+void code_barrier(Code *c, unsigned fences, const char *reason)
+{
+    instr_in_place(&c->builder, (Instr){.kind = INSTR_BARRIER, .bits = fences});
+    vec_push(c->arena, &c->launch->barriers, reason);
 }
 
 static Instr access_to(Code *c, InstrKind kind, View view, Register at, bool is_vector)
@@ -189,7 +222,7 @@ static Instr *open_block(Code *c, Instr owner)
 Register code_loop(Code *c, Register begin, Register end)
 {
     Instr loop = {.kind = INSTR_LOOP, .index = index_of(c, begin), .end = index_of(c, end)};
-    return value_of(c, ELEMENT_I64, index_of(c, open_block(c, loop)), false);
+    return value_of(c, number_type(c), index_of(c, open_block(c, loop)), false);
 }
 
 Register code_branch(Code *c, Register condition)

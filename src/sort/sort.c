@@ -55,7 +55,9 @@ SortLaunches sort_launches(Arena *arena, const Unit *unit, const Target *target)
                 .capacity = type.dims[axis]};
     s.lanes = target->vector_bytes / element_bytes(s.order.lane);
     add_tensors(&s, unit);
-    if (selection_pays(&s)) {
+    if (target_is_gpu(target)) {
+        sort_on_gpu(&s, &target->gpu);
+    } else if (selection_pays(&s)) {
         select_first(&s);
     } else {
         s.is_split = s.length > (s.rows < ENOUGH_ROWS ? LEAST_SPLIT_ITEMS : MOST_UNSPLIT_ITEMS);

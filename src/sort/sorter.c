@@ -112,17 +112,20 @@ Register item_at(Code *c, View sorted, Register place)
     return code_convert(c, ELEMENT_I64, code_convert(c, ELEMENT_U32, load(c, sorted, place)));
 }
 
+void write_item(Sorter *s, Register place, Register position)
+{
+    FOR_EACH (result, s->results) {
+        if (!result)
+            continue;
+        Register value = sort_operand_at(s, result_at, position, false);
+        store(&s->code, row_of(s, result), place, value);
+    }
+}
+
 void write_results(Sorter *s, View sorted)
 {
     Code *c = &s->code;
-    LOOP (c, place, s->begin, with_number(c, OP_MINIMUM, s->end, s->kept)) {
-        Register position = position_of(s, item_at(c, sorted, place));
-        FOR_EACH (result, s->results) {
-            if (!result)
-                continue;
-            Register value = sort_operand_at(s, result_at, position, false);
-            store(c, row_of(s, result), place, value);
-        }
-    }
+    LOOP (c, place, s->begin, with_number(c, OP_MINIMUM, s->end, s->kept))
+        write_item(s, place, position_of(s, item_at(c, sorted, place)));
     end_launch(s);
 }

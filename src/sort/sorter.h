@@ -62,11 +62,17 @@ Register item_at(Code *c, View sorted, Register place);
 int64_t rank_cycles(const Sorter *s);
 int64_t radix_cycles(const Sorter *s);
 
+/* Copies the operands at `position` of the present row to `place` in the results. */
+void write_item(Sorter *s, Register place, Register position);
+
 /* Gathers the operands for the present piece, and ends the launch. */
 void write_results(Sorter *s, View sorted);
 
 /* For an order of one key, with few enough items kept. */
 bool selection_pays(const Sorter *s);
 void select_first(Sorter *s);
+
+/* All of a sort or top_k, with no phases or pieces. */
+void sort_on_gpu(Sorter *s, const GpuLimits *limits);
 
 #endif

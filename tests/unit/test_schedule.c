@@ -57,7 +57,7 @@ static Case open_case(Arena *arena, const char *text)
     Error error;
     assert_ok(read_module(arena, "case", text, strlen(text), &c.module, &error), error);
     const Partition *partition =
-        fuse_function(arena, c.module, module_function(c.module, "main"), true);
+        fuse_function(arena, c.module, module_function(c.module, "main"), &(Target){0}, true);
     assert_int_equal(partition->units.count, 1);
     Target *targets = NEW_ARRAY(arena, Target, 4);
     host_targets(targets);

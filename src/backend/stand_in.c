@@ -1,0 +1,82 @@
+#include "backend/stand_in.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+static Status refuse(Error *error)
+{
+    return fail(error, ERR_UNSUPPORTED, "this client only explains programs, and has no device");
+}
+
+static Status open_nothing(const DeviceOptions *options, Device **device, Error *error)
+{
+    *device = NULL;
+    return OK;
+}
+
+static void close_nothing(Device *device)
+{
+}
+
+static Memory allocate_nothing(Device *device, int64_t bytes)
+{
+    return (Memory){.address = (void *)BUFFER_ALIGNMENT}; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void release_nothing(Device *device, Memory memory)
+{
+}
+
+static Status write_nothing(Device *device, void *address, const HostArray *source, Error *error)
+{
+    return OK;
+}
+
+static Status refuse_to_move(Device *device, void *to, const void *from, int64_t bytes,
+                             Error *error)
+{
+    return refuse(error);
+}
+
+static Status load_nothing(Device *device, const ProgramKernel *kernels, int count,
+                           LoadedKernel **code, Error *error)
+{
+    return OK;
+}
+
+static void unload_nothing(Device *device, LoadedKernel *const *code, int count)
+{
+}
+
+static KernelCounts count_nothing(Device *device)
+{
+    return (KernelCounts){0};
+}
+
+static Status refuse_to_launch(Device *device, const Launch *launch, Error *error)
+{
+    return refuse(error);
+}
+
+static Status refuse_to_finish(Device *device, Error *error)
+{
+    return refuse(error);
+}
+
+Backend stand_in_for(const Backend *real)
+{
+    return (Backend){.name = real->name,
+                     .typical_target = real->typical_target,
+                     .find_target = real->find_target,
+                     .open = open_nothing,
+                     .close = close_nothing,
+                     .allocate = allocate_nothing,
+                     .release = release_nothing,
+                     .write = write_nothing,
+                     .read = refuse_to_move,
+                     .copy = refuse_to_move,
+                     .load = load_nothing,
+                     .unload = unload_nothing,
+                     .count_kernels = count_nothing,
+                     .launch = refuse_to_launch,
+                     .finish = refuse_to_finish};
+}
