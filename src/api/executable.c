@@ -201,7 +201,7 @@ static Status run(Executable *executable, DeviceRun whole, size_t argument_count
         return fail(error, ERR_INVALID, "the options do not list %zu arguments to keep",
                     options.kept_count);
     const Program *program = executable_program(executable);
-    size_t devices = (size_t)executable_devices(executable).count;
+    size_t devices = (size_t)executable_own_devices(executable).count;
     size_t arguments = (size_t)program->arguments.count, results = (size_t)program->results.count;
     if (argument_count != arguments * devices)
         return fail(error, ERR_INVALID, "the program takes %zu arguments, not %zu",

@@ -49,6 +49,7 @@ typedef struct Backend {
     const char *name;
     /* Otherwise an address is not the host's to follow, though an offset may be added to it. */
     bool has_host_memory;
+    bool shares_kernels; /* what one device has loaded, the others of its client can launch */
     /* What to compile for when the device is absent; NULL for the host's own. */
     const Target *typical_target;
 
@@ -82,6 +83,9 @@ typedef struct Backend {
 
     /* It lasts until the device closes. Either this or what it gives may be NULL. */
     const MatmulLibrary *(*matmul_library)(Device *device);
+
+    /* The host threads that compute for the device, and may move bytes for it; may be NULL. */
+    struct ThreadPool *(*host_threads)(Device *device);
 } Backend;
 
 extern const Backend cpu_backend, opencl_backend;

@@ -17,6 +17,16 @@ Status host_start_thread(pthread_t *thread, const char *name, void *(*body)(void
 /* Monotonic. */
 int64_t host_nanoseconds(void);
 
+/* One turn of a loop that spins. */
+static inline void host_pause(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
 /* The cores that affinity and the cgroup quota allow. */
 int host_core_count(void);
 

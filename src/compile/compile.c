@@ -17,6 +17,8 @@ typedef struct Compilation {
     Partition *partition;
     Generator generator;
     Program *program;
+    Distribution distribution;
+    uint64_t signature;
     bool is_done;
 } Compilation;
 
@@ -25,20 +27,49 @@ static Status start_program(Compilation *c)
     c->entry = module_function(c->module, "main");
     if (!c->entry)
         return fail(c->error, ERR_INVALID, "the program has no function named main");
-    return plan_interface(c->module, c->entry, &c->options->target, &c->program, c->error);
+    TRY(plan_interface(c->module, c->entry, &c->options->target, &c->program, c->error));
+    c->program->distribution = c->distribution;
+    c->program->transport =
+        transport_between(c->options->processes, program_device_count(c->program));
+    c->program->signature = c->signature;
+    return OK;
 }
 
 static Status leave_to_evaluator(Compilation *c)
 {
-    TRY(check_evaluable(c->module, NULL, c->error));
+    TRY(check_evaluable(c->program, NULL, c->error));
     plan_evaluation(c->program, c->entry);
     c->is_done = true;
     return OK;
 }
 
+static int count_in(const Module *module, const char *name, int given)
+{
+    const Attr *attr = attrs_named(module->attrs, name);
+    bool is_stated =
+        attr && attr->kind == ATTR_INT && attr->integer > 0 && attr->integer <= 1 << 15;
+    return given ? given : is_stated ? (int)attr->integer : 1;
+}
+
 static Status pass_read(Compilation *c)
 {
+    Processes processes = c->options->processes;
+    if (transport_between(processes, processes.count) == TRANSPORT_MPI)
+        c->signature = module_signature(c->module);
+    c->distribution.replicas = count_in(c->module, "mhlo.num_replicas", c->options->replicas);
+    c->distribution.partitions = count_in(c->module, "mhlo.num_partitions", c->options->partitions);
+    if (c->distribution.partitions > 1 || c->distribution.replicas > 1)
+        return fail(c->error, ERR_UNSUPPORTED,
+                    "Plait compiles for one device (partitions: %d, replicas: %d)",
+                    c->distribution.partitions, c->distribution.replicas);
     TRY(flatten_foreign_calls(c->module, c->error));
+    const Function *entry = module_function(c->module, "main");
+    for (int at = 0; entry && at < entry->body->parameters.count; at++)
+        vec_push(c->module->arena, &c->distribution.arguments,
+                 (ShardedType){.global = entry->body->parameters.items[at]->type});
+    for (int at = 0; entry && at < entry->body->results.count; at++)
+        vec_push(c->module->arena, &c->distribution.results,
+                 (ShardedType){.global = entry->body->results.items[at]->type});
     TRY(start_program(c));
     c->program->is_reference = c->options->engine == ENGINE_REFERENCE;
     return c->program->is_reference ? leave_to_evaluator(c) : OK;
@@ -67,7 +98,8 @@ static Status pass_fuse(Compilation *c)
     bool fuses_attention = !c->options->stores_scores && !target_is_gpu(&c->options->target);
     c->partition =
         fuse_function(c->scratch, c->module, c->entry, &c->options->target, fuses_attention);
-    return OK;
+    return schedule_collectives(c->scratch, c->program, c->partition, c->options->processes,
+                                c->error);
 }
 
 static Status pass_generate(Compilation *c)
@@ -82,7 +114,7 @@ static Status pass_generate(Compilation *c)
 static Status pass_plan(Compilation *c)
 {
     plan_steps(&c->generator, c->module, c->entry, c->partition);
-    return check_evaluable(c->module, c->entry, c->error);
+    return check_evaluable(c->program, c->entry, c->error);
 }
 
 static Status pass_resident(Compilation *c)

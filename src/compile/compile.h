@@ -3,7 +3,7 @@
 #define PLAIT_COMPILE_COMPILE_H
 
 #include "matmul/cache.h"
-#include "plan/program.h"
+#include "plan/collectives.h"
 
 typedef enum Engine {
     ENGINE_AUTO,      /* the evaluator for tiny straight-line programs, kernels for the rest */
@@ -16,6 +16,8 @@ typedef struct CompileOptions {
     Target target;
     MatmulCache *matmuls; /* an executor's; NULL for a device that is absent */
     Engine engine;
+    int replicas, partitions; /* 0 for what the module says */
+    Processes processes;
     bool lacks_compiler;     /* ENGINE_AUTO then leaves every program to the evaluator */
     bool stores_scores;      /* attention is not fused, so nothing in it is skipped */
     const char *dump_folder; /* receives each pass's output; NULL for none */

@@ -92,7 +92,8 @@ void describe_kernels(Text *text, const Program *program)
 
 static void describe_block(Text *text, Steps steps, int indent)
 {
-    static const char *const kinds[] = {"launch", "matmul", "copy", "evaluate", "while", "case"};
+    static const char *const kinds[] = {"launch", "matmul", "copy",  "evaluate",
+                                        "while",  "case",   "start", "wait"};
     FOR_EACH (step, steps) {
         text_printf(text, "%*s%s", indent, "", kinds[step.kind]);
         if (step.kind == STEP_LAUNCH)

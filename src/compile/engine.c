@@ -27,7 +27,7 @@ bool is_tiny(const Function *function)
 {
     int64_t cost = 0;
     FOR_EACH (node, function->body->nodes) {
-        if (node->op == OP_WHILE || node->op == OP_CASE)
+        if (node->op == OP_WHILE || node->op == OP_CASE || node->op == OP_SEND)
             return false;
         cost += points_of(node) + (node->op == OP_CONSTANT ? 0 : OPERATION_COST);
         if (cost > MOST_TINY_COST)
@@ -39,21 +39,21 @@ bool is_tiny(const Function *function)
     return true;
 }
 
-static Status check_region(const Region *region, Error *error)
+static Status check_region(const Region *region, bool has_peers, Error *error)
 {
     FOR_EACH (node, region->nodes) {
-        if (!is_foreign_call(node))
+        if (!is_foreign_call(node) && !(has_peers && is_communication(node)))
             TRY(eval_supports(node, error));
         FOR_EACH (inner, node->regions)
-            TRY(check_region(inner, error));
+            TRY(check_region(inner, has_peers, error));
     }
     return OK;
 }
 
-Status check_evaluable(const Module *module, const Function *compiled, Error *error)
+Status check_evaluable(const Program *program, const Function *compiled, Error *error)
 {
-    FOR_EACH (function, module->functions)
+    FOR_EACH (function, program->module->functions)
         if (function != compiled)
-            TRY(check_region(function->body, error));
+            TRY(check_region(function->body, program_device_count(program) > 1, error));
     return OK;
 }

@@ -65,21 +65,10 @@ Status eval_tuple_element(Job *job)
     return OK;
 }
 
-/* A token, or the number of the only device. */
+/* A token. */
 Status eval_zero(Job *job)
 {
     job_result(job, 0);
-    return OK;
-}
-
-/* The only device meets itself, unless it is left out of a permutation. */
-Status eval_collective(Job *job)
-{
-    const Attr *pairs = attrs_find(job->node->attrs, KEY_SOURCE_TARGET_PAIRS);
-    if (pairs && !type_count(pairs->literal.type))
-        return eval_zero(job);
-    for (int at = 0; at < job->node->results.count; at++)
-        job_give_rounded(job, at, job_operand(job, at));
     return OK;
 }
 

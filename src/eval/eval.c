@@ -54,19 +54,15 @@ static Handler *const handlers[OP_COUNT] = {
     [OP_OPTIMIZATION_BARRIER] = eval_identity,
     [OP_AFTER_ALL] = eval_zero,
     [OP_CREATE_TOKEN] = eval_zero,
-    [OP_PARTITION_ID] = eval_zero,
-    [OP_REPLICA_ID] = eval_zero,
-    [OP_ALL_GATHER] = eval_collective,
-    [OP_ALL_REDUCE] = eval_collective,
-    [OP_ALL_TO_ALL] = eval_collective,
-    [OP_REDUCE_SCATTER] = eval_collective,
-    [OP_COLLECTIVE_BROADCAST] = eval_collective,
-    [OP_COLLECTIVE_PERMUTE] = eval_collective,
+    [OP_PARTITION_ID] = eval_device_id,
+    [OP_REPLICA_ID] = eval_device_id,
     [OP_CUSTOM_CALL] = eval_custom_call,
 };
 
 Handler *handler_of(const Node *node)
 {
+    if (is_communication(node))
+        return eval_collective;
     return op_has(node->op, TRAIT_ELEMENTWISE) ? eval_formula : handlers[node->op];
 }
 
@@ -82,6 +78,8 @@ static bool names_other_devices(const Node *node, Key key)
 
 static bool needs_other_devices(const Node *node)
 {
+    if (!op_has(node->op, TRAIT_COLLECTIVE))
+        return true;
     FOR_EACH (result, node->results)
         if (!type_same_shape(result->type, node_operand(node, result_at)->type))
             return true;
@@ -100,14 +98,13 @@ Status eval_supports(const Node *node, Error *error)
     Check check;
     Handler *handler = handler_of(node);
     if (!handler)
-        return fail_at(error, ERR_UNSUPPORTED, node,
-                       "transfers between devices or with the host are not supported");
+        return fail_at(error, ERR_UNSUPPORTED, node, "transfers with the host are not supported");
     if (node->op == OP_CUSTOM_CALL && !check_of(node, &check) && !is_identity_annotation(node))
         return fail_at(error, ERR_UNSUPPORTED, node, "the custom call `%s` is not supported",
                        node_string(node, KEY_CALL_TARGET_NAME));
     if (handler == eval_collective && needs_other_devices(node))
         return fail_at(error, ERR_UNSUPPORTED, node,
-                       "collectives over more than one device are not supported");
+                       "this needs more than one device, and the program has one");
     if (node->op == OP_REMAINDER && element_is(node_result(node, 0)->type.element, CLASS_COMPLEX))
         return fail_at(error, ERR_UNSUPPORTED, node, "StableHLO defines no complex remainder");
     return OK;

@@ -3,7 +3,7 @@
 #ifndef PLAIT_EVAL_EVAL_H
 #define PLAIT_EVAL_EVAL_H
 
-#include "ir/graph.h"
+#include "ir/collective.h"
 #include "ir/target.h"
 
 /* What a running program needs from outside. */
@@ -12,7 +12,13 @@ typedef struct EvalHost {
     Status (*call)(const void *context, const Node *node, void *const *buffers);
     /* Asked on each trip of a loop, which a failure ends. */
     Status (*check_cancelled)(const void *context);
-    const void *context; /* through which both report to the evaluation's Error */
+    const void *context; /* through which the functions report to the evaluation's Error */
+
+    /* With several devices, collectives must be in the normal form of shard/shard.h. */
+    int device, device_count;
+    /* Carries out this device's part in an all-gather or a send, on a buffer for each part. */
+    Status (*communicate)(const void *context, const Collective *collective,
+                          const CommBuffer *inputs, const CommBuffer *outputs);
 } EvalHost;
 
 typedef struct EvalOptions {

@@ -41,6 +41,9 @@ Handler eval_rng, eval_rng_bits;
 
 /* control.c */
 Handler eval_call, eval_while, eval_branch, eval_tuple, eval_tuple_element, eval_identity,
-    eval_zero, eval_collective, eval_custom_call;
+    eval_zero, eval_custom_call;
+
+/* collective.c */
+Handler eval_device_id, eval_collective;
 
 #endif

@@ -67,7 +67,8 @@ static Status prepare_job(Block *block, const Node *node, Job *job)
 {
     Evaluation *evaluation = block->evaluation;
     Arena *arena = evaluation->heap.arena;
-    if (!evaluation->options->host || !is_foreign_call(node))
+    const EvalHost *host = evaluation->options->host;
+    if (!host || !(is_foreign_call(node) || (host->device_count > 1 && is_communication(node))))
         TRY(eval_supports(node, evaluation->error));
     job->node = node;
     job->evaluation = evaluation;

@@ -37,6 +37,7 @@ struct Job {
     Block *callee;   /* once a call has run */
     Formula formula; /* if has_formula(node) */
     Storage *kept;   /* a result that never changes, worth keeping if the job runs again */
+    const Collective *collective; /* once one has run */
     bool has_run;
     Variable **inputs, *outputs, *dying_before, *dying_after;
 };

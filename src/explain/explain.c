@@ -92,6 +92,18 @@ static void write_reasons(Text *text, const Program *program, const Step *step, 
             text_printf(text, "%*sbarrier: %s\n", indent, "", reason);
 }
 
+static void write_collective(Text *text, const Program *program, const Step *step)
+{
+    const Collective *collective = &program->collectives.items[step->collective];
+    text_printf(text, " collective %d", step->collective);
+    if (step->kind == STEP_WAIT)
+        return;
+    text_printf(text, ": %s over %s, %d team%s of %d, chunks of ",
+                collective_name(collective->kind), transport_name(collective->transport),
+                collective->team_count, plural(collective->team_count), collective->team_size);
+    write_size(text, collective_chunk_bytes(collective));
+}
+
 static void write_heading(Text *text, const Program *program, const Step *step)
 {
     if (step->kind == STEP_COPY) {
@@ -99,7 +111,11 @@ static void write_heading(Text *text, const Program *program, const Step *step)
         write_size(text, program->slots.items[step->slots.items[0]].bytes);
     } else if (step->kind == STEP_LAUNCH) {
         write_launch(text, program, step->kernel);
+    } else if (step->kind == STEP_START || step->kind == STEP_WAIT) {
+        write_collective(text, program, step);
     } else if (step->kind == STEP_EVALUATE) {
+        if (step_communications(step))
+            text_printf(text, " (collectives over %s)", transport_name(program->transport));
         int calls = 0;
         FOR_EACH (node, step->nodes)
             if (is_foreign_call(node))

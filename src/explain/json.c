@@ -66,6 +66,17 @@ static void write_launch(Text *text, const Program *program, const Step *step)
     text_add(text, kernel->barriers.count ? "]" : "");
 }
 
+static void write_collective(Text *text, const Program *program, const Step *step)
+{
+    const Collective *collective = &program->collectives.items[step->collective];
+    text_printf(text,
+                ", \"collective\": %d, \"name\": \"%s\", \"backend\": \"%s\", \"teams\": %d, "
+                "\"team_size\": %d, \"chunk_bytes\": %" PRId64,
+                step->collective, collective_name(collective->kind),
+                transport_name(collective->transport), collective->team_count,
+                collective->team_size, collective_chunk_bytes(collective));
+}
+
 static void write_summary(Text *text, const StepSummary *summary)
 {
     text_add(text, ", \"operations\": {");
@@ -88,6 +99,10 @@ static void write_steps(Text *text, const Program *program, const Steps *steps, 
         text_printf(text, "%s\n%*s{\"kind\": \"%s\"", step_at ? "," : "", indent, "", summary.kind);
         if (step.kind == STEP_LAUNCH)
             write_launch(text, program, &step);
+        if (step.kind == STEP_START || step.kind == STEP_WAIT)
+            write_collective(text, program, &step);
+        if (step.kind == STEP_EVALUATE && step_communications(&step))
+            text_printf(text, ", \"backend\": \"%s\"", transport_name(program->transport));
         if (step.kind == STEP_COPY)
             text_printf(text, ", \"bytes\": %" PRId64,
                         program->slots.items[step.slots.items[0]].bytes);

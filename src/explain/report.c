@@ -26,6 +26,7 @@ static void count_steps(Census *census, const Steps *steps)
             count_launch(census, &step);
         census->report.matmul_sites += step.plan != NULL;
         census->report.copies += step.kind == STEP_COPY;
+        census->report.collectives += step_communications(&step);
         if (step.kind == STEP_EVALUATE)
             FOR_EACH (node, step.nodes)
                 census->report.reference_ops += node->op != OP_CONSTANT && !is_foreign_call(node);
@@ -59,7 +60,7 @@ static void count_bytes(Report *report, const Program *program)
     add_bytes(&report->peak_bytes, report->temporary_bytes);
 }
 
-/* No step yet has a collective, a change of layout or a transfer, so those count 0. */
+/* No step yet has a change of layout or a transfer, so those count 0. */
 Report report_of(Arena *arena, const Program *program)
 {
     Census census = {.program = program,

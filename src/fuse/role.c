@@ -87,6 +87,7 @@ Role node_role(const Fuser *fuser, const Node *node)
     switch (node->op) {
     case OP_CONSTANT:
         return held && value_literal(node_result(node, 0))->splat ? ROLE_INLINE : ROLE_CONSTANT;
+    case OP_PARTITION_ID: return ROLE_CONSTANT;
     case OP_RESHAPE: return held ? ROLE_INLINE : ROLE_ALIAS;
     case OP_BITCAST_CONVERT:
         if (held && type_same_shape(node_operand(node, 0)->type, node_result(node, 0)->type))

@@ -39,6 +39,7 @@ static Status upload(BufferFromHost *record, Error *error)
     const PjrtDevice *device = record->memory ? record->memory->device : record->device;
     TRY(buffer_upload(record->client->runtime, device->id, type, record->data,
                       stride_count ? record->byte_strides.items : NULL, &record->buffer, error));
+    buffer_set_label(record->buffer, record->memory ? (int)record->memory->kind : MEMORY_DEVICE);
     record->done_with_data = buffer_ready_event(record->buffer);
     return OK;
 }
@@ -71,23 +72,26 @@ PjrtError *pjrt_buffer_to_host(BufferToHost *record)
     return pjrt_outcome(download(record, &error), &error);
 }
 
-static PjrtError *copy_to(const PjrtDevice *device, BufferCopy *record)
+static PjrtError *copy_to(const PjrtMemory *memory, BufferCopy *record)
 {
-    if (device->client->runtime != buffer_client(record->buffer))
+    if (memory->device->client->runtime != buffer_client(record->buffer))
         return pjrt_fail(ERR_INVALID, "cannot copy an array to a device of another client");
     Error error;
-    return pjrt_outcome(buffer_copy(record->buffer, device->id, &record->copy, &error), &error);
+    if (buffer_copy(record->buffer, memory->device->id, &record->copy, &error) != OK)
+        return pjrt_error_from(&error);
+    buffer_set_label(record->copy, (int)memory->kind);
+    return NULL;
 }
 
 PjrtError *pjrt_buffer_copy_to_device(BufferCopy *record)
 {
-    return copy_to(record->target, record);
+    const PjrtDevice *device = record->target;
+    return copy_to(device->memories[MEMORY_DEVICE], record);
 }
 
 PjrtError *pjrt_buffer_copy_to_memory(BufferCopy *record)
 {
-    const PjrtMemory *memory = record->target;
-    return copy_to(memory->device, record);
+    return copy_to(record->target, record);
 }
 
 PjrtError *pjrt_buffer_destroy(Command *record)
@@ -149,7 +153,8 @@ PjrtError *pjrt_buffer_device(PointerQuery *record)
 PjrtError *pjrt_buffer_memory(PointerQuery *record)
 {
     const PjrtClient *client = client_owner(buffer_client(record->self));
-    record->answer = client->memories[buffer_device(record->self)];
+    record->answer =
+        client->devices[buffer_device(record->self)]->memories[buffer_label(record->self)];
     return NULL;
 }
 

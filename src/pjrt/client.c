@@ -1,7 +1,5 @@
 #include "pjrt/plugin.h"
 
-#include <inttypes.h>
-
 #define PLATFORM "plait"
 
 typedef struct Creation {
@@ -11,38 +9,30 @@ typedef struct Creation {
     Error error;
 } Creation;
 
-static Status check_single_process(const ClientCreate *request, Error *error)
-{
-    for (size_t i = 0; i < request->option_count; i++) {
-        const NamedValue *option = &request->options[i];
-        if (pjrt_string_is(option->name, "num_nodes") && option->kind == VALUE_INT64 &&
-            option->integer > 1)
-            return fail(error, ERR_UNSUPPORTED,
-                        "Plait runs in a single process, and jax.distributed has %" PRId64,
-                        option->integer);
-    }
-    return OK;
-}
-
-/* The Python package passes addresses as integer options. Gives NULL if there is no such option. */
-static const void *find_address(const ClientCreate *request, const char *name)
+/* An absent option reads as 0, and so as NULL: the Python package passes addresses as integers. */
+static NamedValue find_option(const ClientCreate *request, const char *name)
 {
     for (size_t i = 0; i < request->option_count; i++) {
         const NamedValue *option = &request->options[i];
         if (pjrt_string_is(option->name, name) && option->kind == VALUE_INT64)
-            return option->chars;
+            return *option;
     }
-    return NULL;
+    return (NamedValue){.integer = 0};
 }
 
 static ClientOptions read_options(const ClientCreate *request, PjrtClient *owner)
 {
     ClientOptions options = {.owner = owner,
-                             .explains_only = find_address(request, "explains_only") != NULL};
-    const HandlerRegistry *registry = find_address(request, "handler_registry");
+                             .explains_only = find_option(request, "explains_only").integer};
+    if (!options.explains_only) {
+        options.process = (int)find_option(request, "node_id").integer;
+        options.process_count = (int)find_option(request, "num_nodes").integer;
+    }
+    const void *registry = find_option(request, "handler_registry").chars;
     if (registry)
-        options.handlers = *registry;
-    const void *function = find_address(request, "notice_function"); /* PJRT has no way to warn */
+        options.handlers = *(const HandlerRegistry *)registry;
+    const void *function =
+        find_option(request, "notice_function").chars; /* PJRT has no way to warn */
     memcpy(&options.notices.receive, &function, sizeof function);
     return options;
 }
@@ -56,22 +46,27 @@ static void add_device(PjrtClient *client, int id)
     device->short_name = arena_printf(arena, PLATFORM ":%d", id);
     device->name = arena_printf(arena, "PlaitDevice(id=%d, kind=%s)", id,
                                 client_device_kind(client->runtime, id));
-    client->memories[id] = NEW(arena, PjrtMemory);
-    client->memories[id]->device = device;
+    device->memories = client->memories + (size_t)id * (size_t)client->memory_kind_count;
+    for (int kind = 0; kind < client->memory_kind_count; kind++) {
+        device->memories[kind] = NEW(arena, PjrtMemory);
+        *device->memories[kind] = (PjrtMemory){.device = device, .kind = (MemoryKind)kind};
+    }
+    client->own_device_count += client_owns_device(client->runtime, id);
 }
 
 static Status create(void *context)
 {
     Creation *c = context;
-    TRY(check_single_process(c->request, &c->error));
     PjrtClient *client = c->client = NEW(c->arena, PjrtClient);
     client->arena = c->arena;
     ClientOptions options = read_options(c->request, client);
     TRY(client_create(&options, &client->runtime, &c->error));
-    client->device_count = client_device_count(client->runtime);
-    client->devices = NEW_ARRAY(c->arena, PjrtDevice *, client->device_count);
-    client->memories = NEW_ARRAY(c->arena, PjrtMemory *, client->device_count);
-    for (int id = 0; id < client->device_count; id++)
+    client->topology = client_topology(client->runtime);
+    int count = client->topology->device_count;
+    client->memory_kind_count = client_has_host_memory(client->runtime) ? MEMORY_KINDS : 1;
+    client->devices = NEW_ARRAY(c->arena, PjrtDevice *, count);
+    client->memories = NEW_ARRAY(c->arena, PjrtMemory *, count * client->memory_kind_count);
+    for (int id = 0; id < count; id++)
         add_device(client, id);
     return OK;
 }
@@ -112,32 +107,51 @@ PjrtError *pjrt_client_platform_version(StringQuery *record)
     return NULL;
 }
 
-PjrtError *pjrt_process_index(IntQuery *record)
+PjrtError *pjrt_client_process(IntQuery *record)
 {
-    record->answer = 0;
+    const PjrtClient *client = record->self;
+    record->answer = client->topology->process;
     return NULL;
 }
 
 PjrtError *pjrt_client_devices(ListQuery *record)
 {
     const PjrtClient *client = record->self;
-    record->answer = (List){client->devices, (size_t)client->device_count};
+    record->answer = (List){client->devices, (size_t)client->topology->device_count};
+    return NULL;
+}
+
+PjrtError *pjrt_client_own_devices(ListQuery *record)
+{
+    const PjrtClient *client = record->self;
+    record->answer =
+        (List){client->devices + client->topology->first_device, (size_t)client->own_device_count};
     return NULL;
 }
 
 PjrtError *pjrt_client_memories(ListQuery *record)
 {
     const PjrtClient *client = record->self;
-    record->answer = (List){client->memories, (size_t)client->device_count};
+    record->answer = (List){client->devices[client->topology->first_device]->memories,
+                            (size_t)client->own_device_count * (size_t)client->memory_kind_count};
+    return NULL;
+}
+
+static PjrtError *look_up(LookupDevice *record, int first, int count)
+{
+    if (record->id < 0 || record->id >= count)
+        return pjrt_fail(ERR_INVALID, "there is no device %d among Plait's %d", record->id, count);
+    record->device = record->client->devices[first + record->id];
     return NULL;
 }
 
 PjrtError *pjrt_client_lookup_device(LookupDevice *record)
 {
+    return look_up(record, 0, record->client->topology->device_count);
+}
+
+PjrtError *pjrt_client_lookup_own_device(LookupDevice *record)
+{
     const PjrtClient *client = record->client;
-    if (record->id < 0 || record->id >= client->device_count)
-        return pjrt_fail(ERR_INVALID, "there is no device %d among Plait's %d", record->id,
-                         client->device_count);
-    record->device = client->devices[record->id];
-    return NULL;
+    return look_up(record, client->topology->first_device, client->own_device_count);
 }

@@ -1,6 +1,84 @@
 /* What an executable says about itself. */
 #include "pjrt/plugin.h"
 
+static Strings strings_of(Arena *arena, const String *strings, int count)
+{
+    const char **chars = NEW_ARRAY(arena, const char *, count);
+    size_t *lengths = NEW_ARRAY(arena, size_t, count);
+    for (int at = 0; at < count; at++) {
+        chars[at] = strings[at].chars;
+        lengths[at] = strings[at].length;
+    }
+    return (Strings){(size_t)count, chars, lengths};
+}
+
+static Status find_memory_kind(const PjrtClient *client, Attrs attrs, MemoryKind *kind,
+                               Error *error)
+{
+    const Attr *attr = attrs_named(attrs, "mhlo.memory_kind");
+    if (!attr || attr->kind != ATTR_STRING || !attr->string.length)
+        return OK;
+    for (*kind = 0; (int)*kind < client->memory_kind_count; ++*kind)
+        if (strcmp(attr->string.chars, pjrt_memory_kind_name(*kind)) == 0)
+            return OK;
+    return fail(error, ERR_UNSUPPORTED, "the devices have no memory of the kind `%s`",
+                attr->string.chars);
+}
+
+/* `attrs` may be NULL. Null shardings say that the program is not partitioned. */
+static Status describe_values(const PjrtExecutable *executable, const ShardedType *types,
+                              const Attrs *attrs, int count, Signature *signature, Error *error)
+{
+    Arena *arena = executable->arena;
+    bool is_partitioned = executable_program(executable->runtime)->distribution.partitions > 1;
+    const PjrtLayout **layouts = NEW_ARRAY(arena, const PjrtLayout *, count);
+    MemoryKind *kinds = NEW_ARRAY(arena, MemoryKind, count);
+    String *names = NEW_ARRAY(arena, String, 2 * count), *shardings = names + count;
+    for (int at = 0; at < count; at++) {
+        layouts[at] = pjrt_layout(types[at].global.rank);
+        if (attrs)
+            TRY(find_memory_kind(executable->client, attrs[at], &kinds[at], error));
+        names[at] = pjrt_string(pjrt_memory_kind_name(kinds[at]));
+        if (is_partitioned)
+            shardings[at] = pjrt_encode_sharding(arena, &types[at]);
+    }
+    *signature = (Signature){.kinds = kinds,
+                             .memory_kinds = strings_of(arena, names, count),
+                             .layouts = {(size_t)count, layouts}};
+    if (is_partitioned && count)
+        signature->shardings = strings_of(arena, shardings, count);
+    return OK;
+}
+
+static void describe_devices(PjrtExecutable *executable, int partitions)
+{
+    DeviceList all = executable_devices(executable->runtime);
+    size_t count = 0, most = (size_t)executable_own_devices(executable->runtime).count;
+    PjrtDevice **devices = NEW_ARRAY(executable->arena, PjrtDevice *, most);
+    int *ids = NEW_ARRAY(executable->arena, int, 2 * most);
+    FOR_EACH (device, all) {
+        if (!client_owns_device(executable->client->runtime, device))
+            continue;
+        ids[2 * count] = device_at / partitions;
+        ids[2 * count + 1] = device_at % partitions;
+        devices[count++] = executable->client->devices[device];
+    }
+    executable->devices = (List){devices, count};
+    executable->logical_ids = (List){ids, count};
+}
+
+Status pjrt_describe_executable(PjrtExecutable *executable, Error *error)
+{
+    const Program *program = executable_program(executable->runtime);
+    const Distribution *distribution = &program->distribution;
+    const Function *entry = module_function(program->module, "main");
+    describe_devices(executable, distribution->partitions);
+    TRY(describe_values(executable, distribution->arguments.items, entry->parameter_attrs,
+                        program->arguments.count, &executable->arguments, error));
+    return describe_values(executable, distribution->results.items, entry->result_attrs,
+                           program->results.count, &executable->results, error);
+}
+
 PjrtError *pjrt_executable_name(StringQuery *record)
 {
     const PjrtExecutable *executable = record->self;
@@ -18,28 +96,29 @@ PjrtError *pjrt_executable_fingerprint(StringQuery *record)
 
 PjrtError *pjrt_executable_replica_count(SizeQuery *record)
 {
-    record->answer = 1;
+    const PjrtExecutable *executable = record->self;
+    record->answer = (size_t)executable_program(executable->runtime)->distribution.replicas;
     return NULL;
 }
 
 PjrtError *pjrt_executable_partition_count(SizeQuery *record)
 {
     const PjrtExecutable *executable = record->self;
-    record->answer = (size_t)executable_devices(executable->runtime).count;
+    record->answer = (size_t)executable_program(executable->runtime)->distribution.partitions;
     return NULL;
 }
 
 PjrtError *pjrt_executable_devices(ListQuery *record)
 {
     const PjrtExecutable *executable = record->self;
-    record->answer = (List){&executable->device, 1};
+    record->answer = executable->devices;
     return NULL;
 }
 
 PjrtError *pjrt_executable_logical_ids(ListQuery *record)
 {
-    static const int replica_and_partition[2] = {0, 0};
-    record->answer = (List){replica_and_partition, 1};
+    const PjrtExecutable *executable = record->self;
+    record->answer = executable->logical_ids;
     return NULL;
 }
 

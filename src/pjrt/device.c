@@ -14,6 +14,23 @@ PjrtError *pjrt_device_id(IntQuery *record)
     return NULL;
 }
 
+PjrtError *pjrt_device_own_id(IntQuery *record)
+{
+    const PjrtDevice *device = record->self;
+    const PjrtClient *client = device->client;
+    record->answer = client_owns_device(client->runtime, device->id)
+                         ? device->id - client->topology->first_device
+                         : -1;
+    return NULL;
+}
+
+PjrtError *pjrt_device_process(IntQuery *record)
+{
+    const PjrtDevice *device = record->self;
+    record->answer = device->client->topology->processes[device->id];
+    return NULL;
+}
+
 PjrtError *pjrt_device_kind(StringQuery *record)
 {
     const PjrtDevice *device = record->self;
@@ -49,27 +66,30 @@ PjrtError *pjrt_device_attributes(LentListQuery *record)
 
 PjrtError *pjrt_device_is_addressable(BoolQuery *record)
 {
-    record->answer = true;
+    const PjrtDevice *device = record->self;
+    record->answer = client_owns_device(device->client->runtime, device->id);
     return NULL;
 }
 
 PjrtError *pjrt_device_memories(ListQuery *record)
 {
     const PjrtDevice *device = record->self;
-    record->answer = (List){&device->client->memories[device->id], 1};
+    record->answer = (List){device->memories, (size_t)device->client->memory_kind_count};
     return NULL;
 }
 
 PjrtError *pjrt_device_default_memory(PointerQuery *record)
 {
     const PjrtDevice *device = record->self;
-    record->answer = device->client->memories[device->id];
+    record->answer = device->memories[MEMORY_DEVICE];
     return NULL;
 }
 
 PjrtError *pjrt_device_memory_stats(DeviceMemoryStats *record)
 {
     const PjrtDevice *device = record->device;
+    if (!client_owns_device(device->client->runtime, device->id))
+        return pjrt_fail(ERR_UNSUPPORTED, "%s is in another process", device->short_name);
     DeviceStatistics statistics = client_device_statistics(device->client->runtime, device->id);
     pjrt_clear_from(&record->head, &record->bytes_in_use);
     record->bytes_in_use = statistics.bytes_in_use;
@@ -83,19 +103,27 @@ PjrtError *pjrt_device_memory_stats(DeviceMemoryStats *record)
 PjrtError *pjrt_memory_id(IntQuery *record)
 {
     const PjrtMemory *memory = record->self;
-    record->answer = memory->device->id;
+    record->answer = memory->device->id * MEMORY_KINDS + (int)memory->kind;
     return NULL;
+}
+
+const char *pjrt_memory_kind_name(MemoryKind kind)
+{
+    static const char *const names[MEMORY_KINDS] = {"device", "pinned_host", "unpinned_host"};
+    return names[kind];
 }
 
 PjrtError *pjrt_memory_kind(StringQuery *record)
 {
-    record->answer = pjrt_string(MEMORY_KIND);
+    const PjrtMemory *memory = record->self;
+    record->answer = pjrt_string(pjrt_memory_kind_name(memory->kind));
     return NULL;
 }
 
 PjrtError *pjrt_memory_kind_id(IntQuery *record)
 {
-    record->answer = 0;
+    const PjrtMemory *memory = record->self;
+    record->answer = (int)memory->kind;
     return NULL;
 }
 

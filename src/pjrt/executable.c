@@ -2,8 +2,6 @@
 #include "pjrt/options.h"
 #include "pjrt/plugin.h"
 
-#include <inttypes.h>
-
 typedef struct Compilation {
     Arena *arena;
     const PjrtClient *client;
@@ -13,52 +11,6 @@ typedef struct Compilation {
     Error error;
 } Compilation;
 
-static Status place(PjrtExecutable *executable, const PjrtClient *client, Bytes options,
-                    Error *error)
-{
-    Placement placement;
-    TRY(pjrt_read_placement((String){options.data, options.size}, &placement, error));
-    if (placement.replicas > 1 || placement.partitions > 1)
-        return fail(error, ERR_UNSUPPORTED,
-                    "Plait runs a program on one device, and this one spans several "
-                    "(partitions: %" PRIu64 ", replicas: %" PRIu64 ")",
-                    placement.partitions, placement.replicas);
-    if (placement.first_device >= (uint64_t)client->device_count)
-        return fail(error, ERR_INVALID, "there is no device %" PRIu64 " among Plait's %d",
-                    placement.first_device, client->device_count);
-    executable->device = client->devices[placement.first_device];
-    String bytes = placement.device_assignment;
-    if (bytes.length)
-        executable->device_assignment =
-            (List){COPY_ARRAY(executable->arena, bytes.chars, bytes.length), bytes.length};
-    return OK;
-}
-
-static Signature describe(Arena *arena, const PjrtLayout **layouts, int count)
-{
-    const char **kinds = NEW_ARRAY(arena, const char *, count);
-    size_t *lengths = NEW_ARRAY(arena, size_t, count);
-    for (int i = 0; i < count; i++) {
-        kinds[i] = MEMORY_KIND;
-        lengths[i] = strlen(MEMORY_KIND);
-    }
-    return (Signature){{(size_t)count, kinds, lengths}, {(size_t)count, layouts}};
-}
-
-static void describe_program(PjrtExecutable *executable)
-{
-    Arena *arena = executable->arena;
-    const Program *program = executable_program(executable->runtime);
-    const PjrtLayout **layouts = NEW_ARRAY(arena, const PjrtLayout *, program->arguments.count);
-    FOR_EACH (argument, program->arguments)
-        layouts[argument_at] = pjrt_layout(argument.type.rank);
-    executable->arguments = describe(arena, layouts, program->arguments.count);
-    layouts = NEW_ARRAY(arena, const PjrtLayout *, program->results.count);
-    FOR_EACH (result, program->results)
-        layouts[result_at] = pjrt_layout(result.type.rank);
-    executable->results = describe(arena, layouts, program->results.count);
-}
-
 static Status compile(void *context)
 {
     Compilation *c = context;
@@ -67,11 +19,14 @@ static Status compile(void *context)
     atomic_init(&executable->references, 1);
     atomic_init(&executable->is_deleted, false);
     executable->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    TRY(place(executable, c->client, c->recipe.pjrt_options, &c->error));
-    c->recipe.devices = (DeviceList){&executable->device->id, 1};
+    executable->client = c->client;
+    String assignment;
+    TRY(pjrt_read_options(c->arena, &c->recipe, &assignment, &c->error));
+    if (assignment.length)
+        executable->device_assignment =
+            (List){COPY_ARRAY(c->arena, assignment.chars, assignment.length), assignment.length};
     TRY(executable_build(c->client->runtime, &c->recipe, &executable->runtime, &c->error));
-    describe_program(executable);
-    return OK;
+    return pjrt_describe_executable(executable, &c->error);
 }
 
 /* Options that the caller gave take the place of the stored ones. */
@@ -143,18 +98,29 @@ PjrtError *pjrt_execute(Execute *record)
     const PjrtExecutable *executable = record->executable;
     if (atomic_load_explicit(&executable->is_deleted, memory_order_relaxed))
         return pjrt_fail(ERR_INVALID, "the executable has been deleted");
-    if (record->device_count != 1 || (record->device && record->device != executable->device))
-        return pjrt_fail(ERR_INVALID, "the executable runs on %s alone",
-                         executable->device->short_name);
-    const ExecuteOptions *options = record->options;
-    DeviceRun run = {.arguments = record->argument_count ? record->arguments[0] : NULL,
-                     .results = record->results[0],
-                     .done = record->done};
-    RunOptions run_options = {.argument_count = (int)record->argument_count,
-                              .kept = options->kept.items,
-                              .kept_count = (int)options->kept.count};
+    size_t count = executable->devices.count;
+    PjrtDevice *const *devices = executable->devices.items;
+    if (record->device_count != count ||
+        (record->device && (count != 1 || record->device != *devices)))
+        return pjrt_fail(ERR_INVALID, "the executable runs on its own %zu devices of this process",
+                         count);
+    if (!count)
+        return NULL;
+    DeviceRun runs[MOST_DEVICES];
+    for (size_t at = 0; at < count; at++)
+        runs[at] = (DeviceRun){.arguments = record->argument_count ? record->arguments[at] : NULL,
+                               .results = record->results[at],
+                               .done = record->done ? &record->done[at] : NULL};
+    RunOptions options = {.argument_count = (int)record->argument_count,
+                          .kept = record->options->kept.items,
+                          .kept_count = (int)record->options->kept.count};
     Error error;
-    return pjrt_outcome(executable_run(executable->runtime, &run, run_options, &error), &error);
+    if (executable_run(executable->runtime, runs, options, &error) != OK)
+        return pjrt_error_from(&error);
+    for (size_t result = 0; result < executable->results.layouts.count; result++)
+        for (size_t at = 0; executable->results.kinds[result] != MEMORY_DEVICE && at < count; at++)
+            buffer_set_label(runs[at].results[result], (int)executable->results.kinds[result]);
+    return NULL;
 }
 
 PjrtError *pjrt_executable_retain(PointerQuery *record)
@@ -169,7 +135,7 @@ PjrtError *pjrt_executable_release(Command *record)
     PjrtExecutable *executable = record->self;
     if (!executable || atomic_fetch_sub(&executable->references, 1) > 1)
         return NULL;
-    deallocate(client_allocator(executable->device->client->runtime), executable->explanation);
+    deallocate(client_allocator(executable->client->runtime), executable->explanation);
     executable_release(executable->runtime);
     pthread_mutex_destroy(&executable->lock);
     arena_destroy(executable->arena);

@@ -79,17 +79,24 @@ static PjrtError *argument_layouts(CountedListQuery *record)
     return NULL;
 }
 
-/* Null arrays say that the program is not partitioned. */
-static PjrtError *no_shardings(StringsQuery *record)
+static PjrtError *argument_shardings(StringsQuery *record)
 {
-    record->answer = (Strings){0};
+    const PjrtExecutable *executable = record->self;
+    record->answer = executable->arguments.shardings;
+    return NULL;
+}
+
+static PjrtError *result_shardings(StringsQuery *record)
+{
+    const PjrtExecutable *executable = record->self;
+    record->answer = executable->results.shardings;
     return NULL;
 }
 
 static const ShardingsExtension shardings_extension = {
     .base = {SIZE_OF_ShardingsExtension, EXTENSION_SHARDINGS, NULL},
-    .of_arguments = no_shardings,
-    .of_results = no_shardings,
+    .of_arguments = argument_shardings,
+    .of_results = result_shardings,
 };
 
 const LayoutsExtension pjrt_layouts_extension = {

@@ -1,5 +1,11 @@
 #include "pjrt/options.h"
 
+#include "base/vec.h"
+#include "shard/sharding.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
 enum { OPTIONS_BUILD = 3 };
 enum { BUILD_REPLICAS = 4, BUILD_PARTITIONS = 5, BUILD_DEVICE_ASSIGNMENT = 9 };
 enum { ASSIGNMENT_PARTITION = 3 };
@@ -64,28 +70,70 @@ static bool find_field(String message, uint64_t wanted, Field *field)
     return true;
 }
 
-/* The list of devices is normally packed into bytes, but may be one integer after another. */
-static bool read_first_device(String assignment, uint64_t *device)
+typedef VEC(uint64_t) Numbers;
+
+/* A list of devices is normally packed into bytes, but may be one integer after another. */
+static bool read_partition(Arena *arena, String partition, Numbers *devices)
 {
-    Field partition, devices;
-    if (!find_field(assignment, ASSIGNMENT_PARTITION, &partition) ||
-        !find_field(partition.bytes, PARTITION_DEVICES, &devices))
-        return false;
-    *device = devices.integer;
-    return !devices.bytes.length || take_varint(&devices.bytes, device);
+    uint64_t number, device;
+    for (Field field; partition.length;) {
+        if (!take_field(&partition, &number, &field))
+            return false;
+        if (number == PARTITION_DEVICES && !field.bytes.chars)
+            vec_push(arena, devices, field.integer);
+        while (number == PARTITION_DEVICES && field.bytes.length) {
+            if (!take_varint(&field.bytes, &device))
+                return false;
+            vec_push(arena, devices, device);
+        }
+    }
+    return true;
 }
 
-Status pjrt_read_placement(String options, Placement *placement, Error *error)
+/* Partition after partition. */
+static bool read_assignment(Arena *arena, String assignment, Numbers *devices)
 {
-    Field build, replicas, partitions, assignment;
+    uint64_t number;
+    for (Field field; assignment.length;)
+        if (!take_field(&assignment, &number, &field) ||
+            (number == ASSIGNMENT_PARTITION && !read_partition(arena, field.bytes, devices)))
+            return false;
+    return true;
+}
+
+/* The runtime lists replica after replica. */
+static Status list_devices(Arena *arena, Numbers assigned, Recipe *recipe, Error *error)
+{
+    if (assigned.count && assigned.count != recipe->replicas * recipe->partitions)
+        return fail(error, ERR_INVALID, "%d devices are assigned to %d replicas of %d partitions",
+                    assigned.count, recipe->replicas, recipe->partitions);
+    int *devices = NEW_ARRAY(arena, int, assigned.count);
+    FOR_EACH (device, assigned) {
+        if (device > INT_MAX)
+            return fail(error, ERR_INVALID, "there is no device %" PRIu64, device);
+        devices[device_at % recipe->replicas * recipe->partitions + device_at / recipe->replicas] =
+            (int)device;
+    }
+    recipe->devices = (DeviceList){devices, assigned.count};
+    return OK;
+}
+
+Status pjrt_read_options(Arena *arena, Recipe *recipe, String *assignment, Error *error)
+{
+    String options = {recipe->pjrt_options.data, recipe->pjrt_options.size};
+    Field build, replicas, partitions, devices;
+    Numbers assigned = {0};
     if (!find_field(options, OPTIONS_BUILD, &build) ||
         !find_field(build.bytes, BUILD_REPLICAS, &replicas) ||
         !find_field(build.bytes, BUILD_PARTITIONS, &partitions) ||
-        !find_field(build.bytes, BUILD_DEVICE_ASSIGNMENT, &assignment) ||
-        !read_first_device(assignment.bytes, &placement->first_device))
+        !find_field(build.bytes, BUILD_DEVICE_ASSIGNMENT, &devices) ||
+        !read_assignment(arena, devices.bytes, &assigned))
         return fail(error, ERR_INVALID, "the compile options are not a valid protocol buffer");
-    placement->replicas = replicas.integer ? replicas.integer : 1;
-    placement->partitions = partitions.integer ? partitions.integer : 1;
-    placement->device_assignment = assignment.bytes;
-    return OK;
+    if (replicas.integer > MAX_DEVICES || partitions.integer > MAX_DEVICES ||
+        replicas.integer * partitions.integer > MAX_DEVICES)
+        return fail(error, ERR_UNSUPPORTED, "a program can run on at most %d devices", MAX_DEVICES);
+    recipe->replicas = replicas.integer ? (int)replicas.integer : 1;
+    recipe->partitions = partitions.integer ? (int)partitions.integer : 1;
+    *assignment = devices.bytes;
+    return list_devices(arena, assigned, recipe, error);
 }

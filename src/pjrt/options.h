@@ -2,15 +2,11 @@
 #ifndef PLAIT_PJRT_OPTIONS_H
 #define PLAIT_PJRT_OPTIONS_H
 
-#include "base/status.h"
 #include "pjrt/abi.h"
+#include "runtime/recipe.h"
 
-typedef struct Placement {
-    uint64_t replicas, partitions;
-    uint64_t first_device;
-    String device_assignment; /* points into the options; empty if they have none */
-} Placement;
-
-Status pjrt_read_placement(String options, Placement *placement, Error *error);
+/* Sets the recipe's devices, replicas and partitions from its PJRT options. `assignment` points
+ * into those, and is empty if they have none. Runs under the guard of `arena`. */
+Status pjrt_read_options(Arena *arena, Recipe *recipe, String *assignment, Error *error);
 
 #endif

@@ -9,30 +9,38 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#define MEMORY_KIND "device"
+/* On a CPU all are the same memory, and a buffer only remembers which was asked for. Other devices
+ * have just the first. */
+typedef enum MemoryKind { MEMORY_DEVICE, MEMORY_PINNED, MEMORY_UNPINNED, MEMORY_KINDS } MemoryKind;
+
+const char *pjrt_memory_kind_name(MemoryKind kind);
 
 struct PjrtMemory {
     const void *methods; /* always NULL: jaxlib reads this word, and then uses the table */
     PjrtDevice *device;
+    MemoryKind kind;
 };
 
 struct PjrtDevice {
     PjrtClient *client;
-    int id; /* the runtime's number, and the position in the client's lists */
+    int id; /* the runtime's number, and the position in the client's list */
     const char *short_name, *name;
+    PjrtMemory **memories; /* by kind */
 };
 
 struct PjrtClient {
     Arena *arena; /* holds this object too */
     Client *runtime;
-    int device_count;
-    PjrtDevice **devices;
-    PjrtMemory **memories; /* one for each device */
+    const Topology *topology;
+    int own_device_count, memory_kind_count;
+    PjrtDevice **devices;  /* of all processes */
+    PjrtMemory **memories; /* device after device */
 };
 
 /* What jaxlib asks about the arguments, or the results, of an executable. */
 typedef struct Signature {
-    Strings memory_kinds;
+    const MemoryKind *kinds;
+    Strings memory_kinds, shardings;
     CountedList layouts;
 } Signature;
 
@@ -41,8 +49,9 @@ struct PjrtExecutable {
     atomic_int references;
     atomic_bool is_deleted;
     Executable *runtime;
-    PjrtDevice *device;
-    List device_assignment; /* the bytes that came in the compile options */
+    const PjrtClient *client;
+    List devices, logical_ids; /* of this process: each PjrtDevice, and its replica and partition */
+    List device_assignment;    /* the bytes that came in the compile options */
     Signature arguments, results;
 
     pthread_mutex_t lock; /* for the arena and what follows, which is made on first use */
@@ -91,6 +100,12 @@ static inline void pjrt_clear_from(Head *head, void *field)
 {
     memset(field, 0, (size_t)((char *)head + head->size - (char *)field));
 }
+
+/* Fills in all that an executable says of itself once it is built, under its arena's guard. */
+Status pjrt_describe_executable(PjrtExecutable *executable, Error *error);
+
+/* For a program of several partitions. */
+String pjrt_encode_sharding(Arena *arena, const ShardedType *type);
 
 /* Plait has one layout for each rank: row-major. `rank` is at most MAX_RANK. */
 const PjrtLayout *pjrt_layout(int rank);

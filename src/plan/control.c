@@ -8,7 +8,9 @@ static Walk enter(Walk *outer, const Unit *unit, Step *step, int region)
         step->bodies.count = step->bodies.capacity = unit->partitions.count;
         step->bodies.items = NEW_ARRAY(planner->arena, Steps, unit->partitions.count);
     }
-    return (Walk){planner, unit->partitions.items[region], &step->bodies.items[region]};
+    return (Walk){.planner = planner,
+                  .partition = unit->partitions.items[region],
+                  .steps = &step->bodies.items[region]};
 }
 
 void plan_case(Walk *walk, const Unit *unit)

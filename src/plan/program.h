@@ -4,8 +4,9 @@
 #define PLAIT_PLAN_PROGRAM_H
 
 #include "emit/emit.h"
-#include "ir/graph.h"
+#include "ir/collective.h"
 #include "matmul/plan.h"
+#include "shard/shard.h"
 
 typedef enum SlotKind {
     SLOT_ARGUMENT,  /* argument `index` */
@@ -21,6 +22,7 @@ typedef struct Slot {
     int64_t offset, bytes;
     Element element; /* of the last value that it holds; a hint */
     Literal literal;
+    bool is_device_id; /* a constant whose u32 is the device's place in the list, not `literal` */
 } Slot;
 
 typedef struct ProgramKernel {
@@ -67,6 +69,11 @@ typedef enum StepKind {
     STEP_WHILE,
     /* Runs the body that the i32 in slots[0] numbers, or the last one if it is out of range. */
     STEP_CASE,
+    /* Starts `collective`; `slots` are its inputs and then its outputs. Until the wait, no step
+     * writes the former or uses the latter. */
+    STEP_START,
+    /* Waits for `collective`, which the same list of steps has started, with the same slots. */
+    STEP_WAIT,
 } StepKind;
 
 typedef struct Step Step;
@@ -75,7 +82,7 @@ typedef VEC(Step) Steps;
 struct Step {
     StepKind kind;
     IntVec slots;
-    int kernel;
+    int kernel, collective;
     const Function *function;
     VEC(Steps) bodies;
     /* The graph's operations that this step performs, for `explain`. */
@@ -83,6 +90,15 @@ struct Step {
     const ProgramPlan *plan; /* set on one step of each contraction */
     int64_t offsets[2];
 };
+
+/* The collectives, sends and receives that a step starts or evaluates, apart from its bodies. */
+static inline int step_communications(const Step *step)
+{
+    int count = 0;
+    for (int at = 0; !step->bodies.count && at < step->nodes.count; at++)
+        count += count_communications(step->nodes.items[at]);
+    return count;
+}
 
 typedef struct ProgramArgument {
     Type type;
@@ -107,6 +123,18 @@ typedef struct Program {
     VEC(const ProgramPlan *) plans;
     Steps steps;
     int64_t temporary_bytes;
+
+    Distribution distribution;
+    VEC(Collective) collectives;
+    Transport transport; /* that reaches all of its devices; the evaluator's collectives use it */
+    uint64_t signature;  /* by which processes know that they run the same program */
 } Program;
+
+/* How many devices run the program together. */
+static inline int program_device_count(const Program *program)
+{
+    int count = program->distribution.replicas * program->distribution.partitions;
+    return count ? count : 1;
+}
 
 #endif

@@ -5,7 +5,7 @@
 #include "plan/walk.h"
 
 /* A carry or a donated argument is kept for the value that will be returned in it. */
-static int preference(const Walk *walk, const Allocation *allocation, const Value *output)
+int walk_preference(const Walk *walk, const Allocation *allocation, const Value *output)
 {
     if (allocation->is_carry)
         return allocation->destined == output ? 3 : 0;
@@ -31,7 +31,8 @@ static Allocation *choose_output_memory(Walk *walk, const Unit *unit, const Unit
     FOR_EACH (overwrite, code->overwrites) {
         Allocation *candidate = held_in(walk, overwrite.input);
         if (overwrite.output == output && may_take(walk, overwrite.input, unit) &&
-            preference(walk, candidate, output) > (best ? preference(walk, best, output) : 0))
+            walk_preference(walk, candidate, output) >
+                (best ? walk_preference(walk, best, output) : 0))
             best = candidate;
     }
     return best ? best : walk_temporary(walk, type_bytes(output->type));
@@ -79,7 +80,7 @@ static Allocation *choose_reference_memory(Walk *walk, const Unit *unit, const V
         FOR_EACH (operand, node->operands)
             uses += operand == input;
         if (uses == 1 && may_take(walk, input, unit) &&
-            preference(walk, held_in(walk, input), output))
+            walk_preference(walk, held_in(walk, input), output))
             return held_in(walk, input);
     }
     return walk_temporary(walk, type_bytes(output->type));
@@ -88,6 +89,11 @@ static Allocation *choose_reference_memory(Walk *walk, const Unit *unit, const V
 static void plan_reference(Walk *walk, const Unit *unit)
 {
     Planner *planner = walk->planner;
+    const Collective *collective = map_get(&planner->collectives, unit->node);
+    if (collective) {
+        plan_collective(walk, unit, collective);
+        return;
+    }
     Step step = {.kind = STEP_EVALUATE,
                  .function =
                      outline_node(planner->scratch, planner->module, unit->node, unit->inputs)};
@@ -99,6 +105,16 @@ static void plan_reference(Walk *walk, const Unit *unit)
         walk_use(walk, &step, held_in(walk, output));
     }
     walk_add_step(walk, step);
+}
+
+static void plan_constant(Walk *walk, const Value *value)
+{
+    Slot slot = {.kind = SLOT_CONSTANT,
+                 .bytes = type_bytes(value->type),
+                 .is_device_id = value->node->op == OP_PARTITION_ID};
+    if (!slot.is_device_id)
+        slot.literal = *value_literal(value);
+    walk_hold(walk, value, walk_allocate(walk, slot));
 }
 
 static void note_last_readers(Planner *planner, const Partition *partition)
@@ -126,6 +142,7 @@ void plan_units(Walk *walk)
     for (int u = 0; u < walk->partition->units.count; u++) {
         const Unit *unit = &walk->partition->units.items[u];
         planner->now++;
+        land_flights(walk, unit);
         switch (unit->kind) {
         case UNIT_SORT:
         case UNIT_KERNEL: plan_kernel(walk, unit); break;
@@ -134,14 +151,7 @@ void plan_units(Walk *walk)
             walk_hold(walk, unit->outputs.items[0], held_in(walk, unit->inputs.items[0]));
             break;
         case UNIT_CONTROL: (unit->node->op == OP_WHILE ? plan_while : plan_case)(walk, unit); break;
-        case UNIT_CONSTANT: {
-            const Value *value = unit->outputs.items[0];
-            walk_hold(walk, value,
-                      walk_allocate(walk, (Slot){.kind = SLOT_CONSTANT,
-                                                 .bytes = type_bytes(value->type),
-                                                 .literal = *value_literal(value)}));
-            break;
-        }
+        case UNIT_CONSTANT: plan_constant(walk, unit->outputs.items[0]); break;
         }
         FOR_EACH (output, unit->outputs)
             held_in(walk, output)->dies = planner->now;
@@ -151,6 +161,7 @@ void plan_units(Walk *walk)
         }
     }
     planner->now++;
+    land_flights(walk, NULL);
 }
 
 static void plan_arguments(Walk *walk, const Function *entry)
@@ -184,7 +195,10 @@ void plan_steps(const Generator *generator, Module *module, const Function *entr
                        .held = NEW_ARRAY(scratch, Allocation *, module->value_count),
                        .last_reader = NEW_ARRAY(scratch, const Unit *, module->value_count),
                        .is_returned = NEW_ARRAY(scratch, bool, module->value_count)};
-    Walk walk = {&planner, partition, &program->steps};
+    Walk walk = {.planner = &planner, .partition = partition, .steps = &program->steps};
+    FOR_EACH (collective, program->collectives)
+        map_set(scratch, &planner.collectives, collective.node,
+                &program->collectives.items[collective_at]);
     note_last_readers(&planner, partition);
     plan_arguments(&walk, entry);
     plan_units(&walk);

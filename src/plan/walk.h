@@ -15,14 +15,23 @@ typedef struct Planner {
      */
     const Unit **last_reader;
     bool *is_returned;
+    PointerMap collectives; /* the program's, by node */
     int now;
 } Planner;
+
+/* A collective that has been started and not yet waited for. */
+typedef struct Flight {
+    int collective;
+    bool is_send;
+    Allocations inputs, outputs;
+} Flight;
 
 /* One region's planning. */
 typedef struct Walk {
     Planner *planner;
     const Partition *partition;
     Steps *steps;
+    VEC(Flight) flights;
 } Walk;
 
 Allocation *walk_allocate(Walk *walk, Slot slot);
@@ -37,11 +46,18 @@ bool dies_at(const Walk *walk, const Value *value, const Unit *unit);
 /* Whether `unit` is the last to need the memory that holds `value`, and may write to it. */
 bool may_take(const Walk *walk, const Value *value, const Unit *unit);
 
+/* How well memory that may be taken suits `output`; 0 if it should be left for another value. */
+int walk_preference(const Walk *walk, const Allocation *allocation, const Value *output);
+
 /* Memory that holds result `at` of the walk's region and nothing else that outlives the region. */
 Allocation *claim_result(Walk *walk, int at);
 
 void plan_units(Walk *walk);
 void plan_while(Walk *walk, const Unit *unit);
 void plan_case(Walk *walk, const Unit *unit);
+void plan_collective(Walk *walk, const Unit *unit, const Collective *collective);
+
+/* Waits for the collectives that must end before `unit`, or with NULL for all. */
+void land_flights(Walk *walk, const Unit *unit);
 
 #endif

@@ -60,6 +60,16 @@ Client *buffer_client(const Buffer *buffer)
     return buffer->executor->client;
 }
 
+int buffer_label(const Buffer *buffer)
+{
+    return buffer->label;
+}
+
+void buffer_set_label(Buffer *buffer, int label)
+{
+    buffer->label = label;
+}
+
 bool buffer_is_on_host(const Buffer *buffer)
 {
     return buffer_client(buffer)->backend->has_host_memory;

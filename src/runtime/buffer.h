@@ -29,6 +29,10 @@ Type buffer_type(const Buffer *buffer);
 int buffer_device(const Buffer *buffer);
 Client *buffer_client(const Buffer *buffer);
 
+/* A number of the front's own, at first 0. It is set before the handle is shared. */
+int buffer_label(const Buffer *buffer);
+void buffer_set_label(Buffer *buffer, int label);
+
 /* The caller's to release. For a deleted buffer it is an event that has failed. */
 Event *buffer_ready_event(Buffer *buffer);
 

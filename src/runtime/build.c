@@ -9,22 +9,40 @@
 typedef struct Reading {
     Arena *arena;
     Recipe recipe;
+    const Topology *topology;
+    Processes *processes;
     Module *module;
     Error *error;
 } Reading;
+
+static Processes processes_of(Arena *arena, const Topology *topology, DeviceList devices)
+{
+    if (!devices.count)
+        return (Processes){topology->processes, topology->device_count};
+    int *items = NEW_ARRAY(arena, int, devices.count);
+    FOR_EACH (device, devices)
+        items[device_at] = topology->processes[device];
+    return (Processes){items, devices.count};
+}
 
 static Status read_program(void *context)
 {
     Reading *r = context;
     r->recipe = recipe_copy(r->arena, &r->recipe);
+    *r->processes = processes_of(r->arena, r->topology, r->recipe.devices);
     Bytes program = r->recipe.program;
     return read_module(r->arena, r->recipe.name, program.data, program.size, &r->module, r->error);
 }
 
-static Status build(Client *client, const Recipe *recipe, const CompileOptions *options,
+static Status build(Client *client, const Recipe *recipe, CompileOptions options,
                     Executable **executable, Error *error)
 {
-    Reading reading = {arena_create(&client->allocator), *recipe, NULL, error};
+    Reading reading = {arena_create(&client->allocator),
+                       *recipe,
+                       client_topology(client),
+                       &options.processes,
+                       NULL,
+                       error};
     if (!reading.arena)
         return fail(error, ERR_NO_MEMORY, "out of memory reading %s", recipe->name);
     /* Reading and folding constants round, and must do so as a run would. */
@@ -33,7 +51,7 @@ static Status build(Client *client, const Recipe *recipe, const CompileOptions *
     const Program *program = NULL;
     Status status = arena_guard(reading.arena, error, read_program, &reading);
     if (status == OK)
-        status = compile_module(reading.module, options, &program, error);
+        status = compile_module(reading.module, &options, &program, error);
     float_mode_leave(&mode);
     if (status != OK) {
         arena_destroy(reading.arena);
@@ -61,16 +79,21 @@ static void tell_of_no_compiler(Client *client, const char *cause)
 Status executable_build(Client *client, const Recipe *recipe, Executable **executable, Error *error)
 {
     CompileOptions options = client->compile_options;
-    int first_device = recipe->devices.count > 0 ? recipe->devices.items[0] : 0;
-    TRY(client_check_device(client, first_device, error));
-    options.matmuls = client->executors[first_device].matmuls;
-    Status status = build(client, recipe, &options, executable, error);
+    options.replicas = recipe->replicas;
+    options.partitions = recipe->partitions;
+    const Executor *first = NULL;
+    FOR_EACH (device, recipe->devices) {
+        TRY(client_check_listed(client, device, error));
+        first = first ? first : client_executor(client, device);
+    }
+    options.matmuls = (first ? first : client->executors)->matmuls;
+    Status status = build(client, recipe, options, executable, error);
     if (status != ERR_NO_COMPILER)
         return status;
     tell_of_no_compiler(client, error->message);
     /* The passes have rewritten the module, so it is read again. */
     options.lacks_compiler = true;
-    return build(client, recipe, &options, executable, error);
+    return build(client, recipe, options, executable, error);
 }
 
 Status executable_compile(Client *client, const char *name, const void *bytes, size_t size,

@@ -35,13 +35,13 @@ static Status open_executor(Client *client, const Settings *settings, Error *err
 {
     Executor *executor = &client->executors[client->executor_count];
     executor->client = client;
-    executor->index = client->executor_count;
+    executor->index = client_topology(client)->first_device + client->executor_count;
     executor->threads = (int)max_i64(settings->threads / settings->device_count, 1);
     DeviceOptions options = {.allocator = &client->allocator,
                              .target = client->compile_options.target,
                              .threads = executor->threads,
                              .compiler_jobs = (int)min_i64(settings->threads, settings->cores),
-                             .index = executor->index,
+                             .index = client->executor_count,
                              .first = client->executors[0].device,
                              .compiler = settings->compiler,
                              .cache_folder = settings->cache_folder,
@@ -50,7 +50,7 @@ static Status open_executor(Client *client, const Settings *settings, Error *err
     executor->pool = (Pool){
         .allocator = &client->allocator, .backend = client->backend, .device = executor->device};
     client->executor_count++;
-    if (client->backend->caveat && !executor->index)
+    if (client->backend->caveat && executor == client->executors)
         tell(client, client->backend->caveat(executor->device));
     TRY(stream_start(executor, error));
     return open_matmuls(executor, error);
@@ -72,6 +72,20 @@ static Status find_target(Client *client, const char *isa, bool explains_only, E
     return OK;
 }
 
+static Status open_comm(Client *client, const ClientOptions *given, const Settings *settings,
+                        Error *error)
+{
+    CommOptions options = {.allocator = &client->allocator,
+                           .device_count = settings->device_count,
+                           .device_kind = settings->backend->name,
+                           .has_spare_cores = max_i64(settings->threads, settings->device_count) <=
+                                              settings->own_cores,
+                           .timeout_seconds = settings->timeout_seconds,
+                           .process = given->process,
+                           .process_count = given->process_count};
+    return comm_open(&options, &client->comm, error);
+}
+
 static Status open_client(void *context)
 {
     const Opening *opening = context;
@@ -87,6 +101,7 @@ static Status open_client(void *context)
     bool can_overlap = settings.device_count > 1 || settings.threads < settings.cores;
     client->short_nanoseconds =
         can_overlap ? SHORT_NANOSECONDS : SHORT_WITHOUT_SPARE_CORE_NANOSECONDS;
+    TRY(open_comm(client, opening->options, &settings, opening->error));
     client->executors = NEW_ARRAY(client->arena, Executor, settings.device_count);
     while (client->executor_count < settings.device_count)
         TRY(open_executor(client, &settings, opening->error));
@@ -125,9 +140,11 @@ void client_destroy(Client *client)
 {
     if (!client || client_is_forked(client))
         return;
-    client_cancel(client);
+    if (!client->comm || client_topology(client)->process_count == 1)
+        client_cancel(client);
     for (int at = 0; at < client->executor_count; at++)
         stream_stop(&client->executors[at]);
+    comm_close(client->comm);
     for (int at = 0; at < client->executor_count; at++) {
         matmul_cache_destroy(client->executors[at].matmuls);
         pool_clear(&client->executors[at].pool);
@@ -146,27 +163,59 @@ void client_cancel(Client *client)
     atomic_fetch_add(&client->cancellations, 1);
 }
 
-Status client_check_device(const Client *client, int device, Error *error)
+Status client_check_listed(const Client *client, int device, Error *error)
 {
-    if (device >= 0 && device < client->executor_count)
+    if (device >= 0 && device < client_device_count(client))
         return OK;
     return fail(error, ERR_INVALID, "there is no device %d: the client has %d", device,
-                client->executor_count);
+                client_device_count(client));
+}
+
+Status client_check_device(const Client *client, int device, Error *error)
+{
+    TRY(client_check_listed(client, device, error));
+    if (client_owns_device(client, device))
+        return OK;
+    return fail(error, ERR_INVALID, "device %d belongs to process %d", device,
+                client_topology(client)->processes[device]);
+}
+
+bool client_owns_device(const Client *client, int device)
+{
+    int first = client_topology(client)->first_device;
+    return device >= first && device < first + client->executor_count;
+}
+
+Executor *client_executor(const Client *client, int device)
+{
+    int first = client_topology(client)->first_device;
+    return client_owns_device(client, device) ? &client->executors[device - first] : NULL;
+}
+
+const Topology *client_topology(const Client *client)
+{
+    return comm_topology(client->comm);
 }
 
 int client_device_count(const Client *client)
 {
-    return client->executor_count;
+    return client_topology(client)->device_count;
 }
 
 const char *client_device_kind(const Client *client, int device)
 {
-    return client->executors[device].pool.backend->name;
+    (void)device; /* processes with different kinds refuse to join */
+    return client->backend->name;
+}
+
+bool client_has_host_memory(const Client *client)
+{
+    return client->backend->has_host_memory;
 }
 
 int client_thread_count(const Client *client, int device)
 {
-    return client->executors[device].threads;
+    return client_executor(client, device)->threads;
 }
 
 void *client_owner(const Client *client)
@@ -186,7 +235,7 @@ const CompileOptions *client_compile_options(const Client *client)
 
 DeviceStatistics client_device_statistics(Client *client, int device)
 {
-    const Executor *executor = &client->executors[device];
+    const Executor *executor = client_executor(client, device);
     KernelCounts kernels = client->backend->count_kernels(executor->device);
     MatmulCounts plans = matmul_cache_counts(executor->matmuls);
     client_lock(client);

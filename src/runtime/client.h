@@ -5,12 +5,13 @@
 #ifndef PLAIT_RUNTIME_CLIENT_H
 #define PLAIT_RUNTIME_CLIENT_H
 
+#include "comm/comm.h"
 #include "compile/compile.h"
 #include "ffi/ffi.h"
 
 typedef struct Client Client;
 
-enum { MOST_DEVICES = 1024 };
+enum { MOST_DEVICES = MOST_LOCAL_DEVICES }; /* in one process */
 
 /* Hears of what a user should know though nothing has failed, once for each client. It is called
  * on the thread that compiles, with no lock held. */
@@ -29,8 +30,11 @@ typedef struct ClientOptions {
     const char *compiler;       /* PLAIT_CC */
     const char *isa;            /* PLAIT_ISA */
     const char *dump_folder;    /* PLAIT_DUMP */
-    HandlerRegistry handlers;   /* for custom calls */
-    void *owner;                /* the caller's own object, for client_owner */
+    int timeout_seconds;        /* PLAIT_TIMEOUT: how long a collective waits for a peer */
+    /* With a count above 1, the client joins those of the other processes that mpirun started. */
+    int process, process_count;
+    HandlerRegistry handlers; /* for custom calls */
+    void *owner;              /* the caller's own object, for client_owner */
     Notices notices;
     bool explains_only; /* a GPU is not opened, and need not be there */
 } ClientOptions;
@@ -38,19 +42,25 @@ typedef struct ClientOptions {
 /* `options` may be NULL. */
 Status client_create(const ClientOptions *options, Client **result, Error *error);
 
-/* Cancels the work that is left and waits for it. Accepts NULL. Not for an event's callback. */
+/* Cancels the work that is left, unless other processes may need it, and waits for it. Accepts
+ * NULL. Not for an event's callback. */
 void client_destroy(Client *client);
 
 /* Makes the runs that are now queued or in progress fail, at their next step or loop trip. */
 void client_cancel(Client *client);
 
-/* Devices are numbered from 0. */
+/* Devices are numbered from 0, across all processes. Buffers are only on this process's. */
 int client_device_count(const Client *client);
+const Topology *client_topology(const Client *client);
+bool client_owns_device(const Client *client, int device);
 
 /* Such as `cpu`. */
 const char *client_device_kind(const Client *client, int device);
 
-/* The threads that compute for one device. */
+/* Whether the devices' memory is the host's. */
+bool client_has_host_memory(const Client *client);
+
+/* The threads that compute for one device of this process. */
 int client_thread_count(const Client *client, int device);
 
 /* Lets a front find its own state from a buffer, without wrapping each one. */

@@ -1,7 +1,7 @@
 /* Loading executables. Compiling them is in build.c, and running them in run.c. */
 #include "base/arith.h"
 #include "runtime/interpret.h"
-#include "runtime/loaded.h"
+#include "runtime/member.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -35,6 +35,28 @@ static int64_t evaluation_nanoseconds(const Step *step)
     return elements * EVALUATED_ELEMENT_NANOSECONDS;
 }
 
+static int64_t moved_bytes(const Program *program, const Step *step)
+{
+    int64_t bytes = 0;
+    FOR_EACH (slot, step->slots)
+        bytes = min_i64(bytes + program->slots.items[slot].bytes, UNKNOWN_NANOSECONDS);
+    return bytes;
+}
+
+/* Whether a device could block anywhere but at a wait of the outermost steps. */
+static bool blocks_within(const Steps *steps, bool is_outermost)
+{
+    FOR_EACH (step, *steps) {
+        if ((step.kind == STEP_WAIT && !is_outermost) ||
+            (step.kind == STEP_EVALUATE && step_communications(&step)))
+            return true;
+        FOR_EACH (body, step.bodies)
+            if (blocks_within(&body, false))
+                return true;
+    }
+    return false;
+}
+
 /* Finds the widest step, and estimates how long the steps take on one core. */
 static int64_t survey_steps(Executable *executable, const Steps *steps)
 {
@@ -53,6 +75,8 @@ static int64_t survey_steps(Executable *executable, const Steps *steps)
             time = program->kernels.items[step.kernel].work / CYCLES_PER_NANOSECOND;
         else if (step.kind == STEP_COPY)
             time = program->slots.items[step.slots.items[0]].bytes / COPIED_BYTES_PER_NANOSECOND;
+        else if (step.kind == STEP_START)
+            time = moved_bytes(program, &step) / COPIED_BYTES_PER_NANOSECOND;
         else if (step.kind == STEP_EVALUATE)
             time = evaluation_nanoseconds(&step);
         else if (step.kind == STEP_WHILE || step.kind == STEP_MATMUL)
@@ -72,14 +96,29 @@ typedef struct Loading {
     int64_t constant_bytes;
 } Loading;
 
-static Status check_devices(const Client *client, DeviceList devices, Error *error)
+/* Gives the list a life in the arena, and its default. */
+static Status settle_devices(Arena *arena, Loading *loading)
 {
-    for (int at = 0; at < devices.count; at++) {
-        TRY(client_check_device(client, devices.items[at], error));
-        for (int earlier = 0; earlier < at; earlier++)
-            if (devices.items[earlier] == devices.items[at])
-                return fail(error, ERR_INVALID, "device %d is listed twice", devices.items[at]);
+    int needed = program_device_count(loading->program), had = client_device_count(loading->client);
+    DeviceList given = loading->devices;
+    if (!given.count && needed > had)
+        return fail(loading->error, ERR_INVALID,
+                    "the program runs on %d devices, and there %s %d; ask for more, as in "
+                    "PLAIT_DEVICES=cpu:%d",
+                    needed, had == 1 ? "is" : "are", had, needed);
+    if (given.count && needed > 1 && given.count != needed)
+        return fail(loading->error, ERR_INVALID, "the program runs on %d devices, not %d", needed,
+                    given.count);
+    int count = given.count ? given.count : needed, *devices = NEW_ARRAY(arena, int, count);
+    bool *is_listed = NEW_ARRAY(arena, bool, had);
+    for (int at = 0; at < count; at++) {
+        devices[at] = given.count ? given.items[at] : at;
+        TRY(client_check_listed(loading->client, devices[at], loading->error));
+        if (is_listed[devices[at]])
+            return fail(loading->error, ERR_INVALID, "device %d is listed twice", devices[at]);
+        is_listed[devices[at]] = true;
     }
+    loading->devices = (DeviceList){devices, count};
     return OK;
 }
 
@@ -105,6 +144,11 @@ static Digest fingerprint_of(Arena *arena, const Loading *loading)
     text_add(&text, loading->client->compile_options.stores_scores ? " unfused" : "");
     for (int at = 0; at < loading->devices.count; at++)
         text_printf(&text, " %d", loading->devices.items[at]);
+    if (program_device_count(loading->program) > 1)
+        text_printf(&text, " %d replicas", loading->program->distribution.replicas);
+    text_add(&text, transport_name(loading->program->transport));
+    FOR_EACH (collective, loading->program->collectives)
+        text_add(&text, transport_name(collective.transport));
     return digest_bytes(text.chars, text.length);
 }
 
@@ -128,37 +172,63 @@ static void lay_out_memory(Arena *arena, Loading *loading, Executable *executabl
         scratch_bytes ? round_up(scratch_bytes, BUFFER_ALIGNMENT) + SCRATCH_GAP : 0;
 }
 
+static bool borrows_code(const Executable *executable, const Placement *placement)
+{
+    return executable->client->backend->shares_kernels && placement != executable->placements;
+}
+
+/* The device whose cache has the placement's kernels. */
+static Device *code_holder(const Client *client, const Placement *placement)
+{
+    return (client->backend->shares_kernels ? client->executors : placement->executor)->device;
+}
+
+static void add_placements(Arena *arena, Executable *executable, int64_t nanoseconds)
+{
+    const Program *program = executable->program;
+    FOR_EACH (device, executable->devices) {
+        Executor *executor = client_executor(executable->client, device);
+        if (!executor)
+            continue;
+        executable->own_devices[executable->placement_count] = device;
+        Placement *placement = &executable->placements[executable->placement_count++];
+        placement->executor = executor;
+        placement->place = program_device_count(program) > 1 ? device_at : 0;
+        placement->code = borrows_code(executable, placement)
+                              ? executable->placements->code
+                              : NEW_ARRAY(arena, LoadedKernel *, program->kernels.count);
+        placement->plans = NEW_ARRAY(arena, const MatmulPlan *, program->plans.count);
+        atomic_init(&placement->nanoseconds, nanoseconds);
+    }
+}
+
 static Status describe_executable(void *context)
 {
     Loading *loading = context;
     const Program *program = loading->program;
     Arena *arena = program->module->arena;
+    TRY(settle_devices(arena, loading));
     DeviceList devices = loading->devices;
-    TRY(check_devices(loading->client, devices, loading->error));
     TRY(check_signature(program, loading->error));
     Executable *executable = NEW(arena, Executable);
     *executable = (Executable){
         .client = loading->client,
         .program = program,
         .references = 1,
-        .devices = {COPY_ARRAY(arena, devices.items, devices.count), devices.count},
+        .devices = devices,
+        .own_devices = NEW_ARRAY(arena, int, devices.count),
         .placements = NEW_ARRAY(arena, Placement, devices.count),
         .fingerprint = fingerprint_of(arena, loading),
         .report = report_of(arena, program),
     };
     lay_out_memory(arena, loading, executable);
+    lay_out_flights(arena, executable);
     int64_t nanoseconds = survey_steps(executable, &program->steps);
     executable->is_timed = nanoseconds > UNTIMED_NANOSECONDS || executable->report.reference_ops;
     executable->keeps_evaluation = program->steps.count == 1 &&
                                    nanoseconds <= MOST_KEPT_NANOSECONDS &&
                                    program->steps.items[0].kind == STEP_EVALUATE;
-    for (int at = 0; at < devices.count; at++) {
-        Placement *placement = &executable->placements[at];
-        placement->executor = &loading->client->executors[devices.items[at]];
-        placement->code = NEW_ARRAY(arena, LoadedKernel *, program->kernels.count);
-        placement->plans = NEW_ARRAY(arena, const MatmulPlan *, program->plans.count);
-        atomic_init(&placement->nanoseconds, nanoseconds);
-    }
+    add_placements(arena, executable, nanoseconds);
     loading->executable = executable;
     return OK;
 }
@@ -181,6 +251,9 @@ static Status bind_foreign_calls(void *context)
             TRY(call_sites_bind(module->arena, &executable->call_sites, function->body, &caller,
                                 loading->error));
     executable->is_timed |= executable->call_sites.all.count > 0;
+    executable->can_take_turns = executable->placement_count == executable->devices.count &&
+                                 !executable->call_sites.has_callback &&
+                                 !blocks_within(&loading->program->steps, true);
     return OK;
 }
 
@@ -199,6 +272,8 @@ static Status load_constants(const Loading *loading, Placement *placement)
             continue;
         HostArray array = {slot.literal.type, slot.literal.data,
                            slot.literal.splat ? splat_strides : NULL};
+        if (slot.is_device_id)
+            array = (HostArray){type_scalar(ELEMENT_U32), &placement->place, NULL};
         TRY(client->backend->write(placement->executor->device,
                                    base + loading->executable->constant_offsets[slot_at], &array,
                                    loading->error));
@@ -229,26 +304,25 @@ static Status place(const Loading *loading, Placement *placement)
     const Program *program = loading->program;
     TRY(load_constants(loading, placement));
     TRY(load_plans(loading, placement));
-    return loading->client->backend->load(placement->executor->device, program->kernels.items,
-                                          program->kernels.count, placement->code, loading->error);
+    if (borrows_code(loading->executable, placement))
+        return OK;
+    return loading->client->backend->load(code_holder(loading->client, placement),
+                                          program->kernels.items, program->kernels.count,
+                                          placement->code, loading->error);
 }
 
 Status executable_load(Client *client, const Program *program, Digest source, DeviceList devices,
                        Executable **executable, Error *error)
 {
-    static const int first_device = 0;
-    Loading loading = {.client = client,
-                       .program = program,
-                       .source = source,
-                       .devices = devices.count > 0 ? devices : (DeviceList){&first_device, 1},
-                       .error = error};
+    Loading loading = {
+        .client = client, .program = program, .source = source, .devices = devices, .error = error};
     Status status = arena_guard(program->module->arena, error, describe_executable, &loading);
     if (status != OK) {
         arena_destroy(program->module->arena);
         return status;
     }
     status = arena_guard(program->module->arena, error, bind_foreign_calls, &loading);
-    for (int at = 0; at < loading.devices.count && status == OK; at++)
+    for (int at = 0; at < loading.executable->placement_count && status == OK; at++)
         status = place(&loading, &loading.executable->placements[at]);
     if (status == OK)
         *executable = loading.executable;
@@ -268,10 +342,11 @@ void executable_release(Executable *executable)
     if (!executable || atomic_fetch_sub(&executable->references, 1) > 1)
         return;
     Client *client = executable->client;
-    for (int at = 0; at < executable->devices.count; at++) {
+    for (int at = 0; at < executable->placement_count; at++) {
         const Placement *placement = &executable->placements[at];
-        client->backend->unload(placement->executor->device, placement->code,
-                                executable->program->kernels.count);
+        if (!borrows_code(executable, placement))
+            client->backend->unload(code_holder(client, placement), placement->code,
+                                    executable->program->kernels.count);
         for (int plan = 0; plan < executable->program->plans.count; plan++)
             matmul_plan_release(placement->plans[plan]);
         evaluation_destroy(placement->spare_evaluation);
@@ -291,6 +366,11 @@ const Program *executable_program(const Executable *executable)
 DeviceList executable_devices(const Executable *executable)
 {
     return executable->devices;
+}
+
+DeviceList executable_own_devices(const Executable *executable)
+{
+    return (DeviceList){executable->own_devices, executable->placement_count};
 }
 
 Client *executable_client(const Executable *executable)

@@ -31,6 +31,7 @@ void executable_release(Executable *executable);
 /* These live as long as the executable. The program has the arguments' and results' types. */
 const Program *executable_program(const Executable *executable);
 DeviceList executable_devices(const Executable *executable);
+DeviceList executable_own_devices(const Executable *executable); /* those of this process */
 Client *executable_client(const Executable *executable);
 
 /* Empty for an executable that came straight from executable_load. */
@@ -60,7 +61,9 @@ typedef struct RunOptions {
     int kept_count;
 } RunOptions;
 
-/* Queues the whole program on each device; `runs` has an entry for each, in the list's order.
+/* Queues the program on each device of this process; `runs` has an entry for each, in the list's
+ * order. A program for one device runs by itself on each. Those of a program for several work
+ * together, and a failure on one ends the run on all.
  *
  * Arguments that the program marks as donated are deleted, unless kept. If one is kept, pinned or
  * passed twice, the program gets a copy. Wrong arguments and lack of memory for the results fail

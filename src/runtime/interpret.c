@@ -1,10 +1,14 @@
 #include "runtime/interpret.h"
 
+#include "runtime/member.h"
+
 #include "runtime/staging.h"
 
 static Status check_cancelled(const void *interpreter)
 {
     const Interpreter *in = interpreter;
+    if (in->member)
+        return member_check(in->member, in->error);
     if (atomic_load_explicit(in->cancellations, memory_order_relaxed) != in->cancellations_at_start)
         return fail(in->error, ERR_CANCELLED, "the run was cancelled");
     return OK;
@@ -53,6 +57,23 @@ static Status call(const void *interpreter, const Node *node, void *const *buffe
     return call_foreign(in->call_sites, node, buffers, &in->caller, in->error);
 }
 
+static Status communicate(const void *interpreter, const Collective *collective,
+                          const CommBuffer *inputs, const CommBuffer *outputs)
+{
+    const Interpreter *in = interpreter;
+    return member_communicate(in->member, collective, inputs, outputs, in->error);
+}
+
+static EvalHost host_for(const Interpreter *in)
+{
+    return (EvalHost){.call = call,
+                      .check_cancelled = check_cancelled,
+                      .context = in,
+                      .device = in->member ? in->member->placement->place : 0,
+                      .device_count = program_device_count(in->program),
+                      .communicate = communicate};
+}
+
 /* Needs no evaluator: the handler reads and writes the slots themselves. */
 static Status call_directly(const Interpreter *in, const Step *step, const Node *node)
 {
@@ -83,8 +104,9 @@ static Status evaluate(const Interpreter *in, const Step *step)
     const Node *foreign = only_foreign_call(step);
     if (foreign)
         return call_directly(in, step, foreign);
+    EvalHost host = host_for(in);
     EvalOptions options = {.allocator = in->caller.allocator,
-                           .host = &(EvalHost){call, check_cancelled, in},
+                           .host = &host,
                            .match_kernels = program->is_reference ? NULL : &program->target};
     void *const *operands = gather_operands(in, step);
     /* It is taken for the run, since a callback may start the same program again. */
@@ -156,6 +178,11 @@ Status interpret(const Interpreter *interpreter, const Steps *steps)
             break;
         case STEP_WHILE: TRY(repeat(interpreter, step)); break;
         case STEP_CASE: TRY(branch(interpreter, step)); break;
+        case STEP_START:
+            TRY(member_start(interpreter->member, step, interpreter->addresses,
+                             interpreter->error));
+            break;
+        case STEP_WAIT: TRY(member_wait(interpreter->member, step, interpreter->error)); break;
         }
     }
     return OK;

@@ -25,6 +25,7 @@ typedef struct Interpreter {
     /* The run stops once the counter has moved from its value at the start. */
     const atomic_uint *cancellations;
     unsigned cancellations_at_start;
+    struct Member *member; /* NULL if the device works alone */
     Error *error;
 } Interpreter;
 

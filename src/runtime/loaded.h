@@ -9,6 +9,7 @@
 /* The program on one device. */
 typedef struct Placement {
     Executor *executor;
+    int place;                /* in the executable's list */
     LoadedKernel **code;      /* for each of the program's kernels */
     const MatmulPlan **plans; /* for each of the program's that calls a library */
     PoolBlock *constants;
@@ -24,7 +25,9 @@ struct Executable {
     const Program *program;
     atomic_int references;
     DeviceList devices;
-    Placement *placements;
+    Placement *placements; /* for those of this process */
+    int placement_count;
+    int *own_devices; /* likewise */
     Digest fingerprint;
     Report report;
     CallSites call_sites;
@@ -32,7 +35,9 @@ struct Executable {
     int64_t *constant_offsets; /* by slot */
     /* A run's workspace holds its temporaries, and from this offset each thread's scratch. */
     int64_t scratch_offset, scratch_stride;
-    int widest_step; /* in slots */
+    int widest_step;                      /* in slots */
+    size_t *flight_offsets, flight_bytes; /* where a run keeps each collective in progress */
+    bool can_take_turns;                  /* one thread can run all of its devices */
     bool keeps_evaluation;
     bool is_timed; /* false for a program too small to be worth reading the clock */
 };

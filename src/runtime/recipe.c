@@ -34,7 +34,9 @@ Recipe recipe_copy(Arena *arena, const Recipe *recipe)
     return (Recipe){.name = arena_string(arena, recipe->name, strlen(recipe->name)),
                     .program = copy_of(arena, recipe->program),
                     .pjrt_options = copy_of(arena, recipe->pjrt_options),
-                    .devices = {COPY_ARRAY(arena, devices.items, devices.count), devices.count}};
+                    .devices = {COPY_ARRAY(arena, devices.items, devices.count), devices.count},
+                    .replicas = recipe->replicas,
+                    .partitions = recipe->partitions};
 }
 
 static uint8_t *put_word(uint8_t *at, uint64_t word)
@@ -151,6 +153,7 @@ Status recipe_decode(Arena *arena, Bytes stored, Recipe *recipe, Error *error)
 {
     Bytes body, fields[FIELD_COUNT];
     TRY(unwrap(stored, &body, error));
+    recipe->replicas = recipe->partitions = 0;
     if (word_at(stored, VERSION_AT) != VERSION || !split_fields(body, fields) ||
         !read_devices(arena, fields[FIELD_DEVICES], &recipe->devices))
         return fail(error, ERR_INVALID, SUBJECT "is damaged: its fields are malformed");

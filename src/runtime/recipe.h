@@ -10,7 +10,7 @@ typedef struct Bytes {
     size_t size;
 } Bytes;
 
-/* Distinct device numbers. An empty list means device 0. */
+/* Distinct device numbers. An empty list means as many as the program needs, from device 0. */
 typedef struct DeviceList {
     const int *items;
     int count;
@@ -21,6 +21,7 @@ typedef struct Recipe {
     Bytes program;      /* StableHLO text or bytecode, as it was received */
     Bytes pjrt_options; /* likewise; the runtime keeps them, and only the plugin reads them */
     DeviceList devices;
+    int replicas, partitions; /* 0 for what the program says; never stored */
 } Recipe;
 
 /* Runs under the guard of `arena`. */

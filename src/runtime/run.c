@@ -1,120 +1,10 @@
 /* One run of an executable: checked, given its memory and queued, all under one hold of the lock so
- * that it happens on every device or on none; and later performed. */
-#include "backend/host.h"
-#include "runtime/interpret.h"
-#include "runtime/loaded.h"
+ * that it happens on every device or on none, and in the same order on each. */
+#include "base/arith.h"
+#include "runtime/perform.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-typedef struct Run {
-    Executable *executable;
-    Placement *placement;
-    unsigned cancellations;
-    int64_t id;
-    /* By argument: where the program finds it, and the memory to copy it from first, or NULL. */
-    PoolBlock **arguments, **originals;
-    PoolBlock **results;
-    void **addresses, **operands; /* the interpreter's */
-    void *room[];                 /* for the five arrays */
-} Run;
-
-static void bind_slots(const Run *run, char *workspace)
-{
-    const Executable *executable = run->executable;
-    const Program *program = executable->program;
-    char *constants = run->placement->constants->memory.address;
-    for (int at = 0; at < program->slots.count; at++) {
-        const Slot *slot = &program->slots.items[at];
-        void **address = &run->addresses[at];
-        switch (slot->kind) {
-        case SLOT_ARGUMENT: *address = run->arguments[slot->index]->memory.address; break;
-        case SLOT_RESULT: *address = run->results[slot->index]->memory.address; break;
-        case SLOT_CONSTANT: *address = constants + executable->constant_offsets[at]; break;
-        case SLOT_TEMPORARY: *address = workspace + slot->offset; break;
-        }
-    }
-}
-
-/* The workspace is taken only when the run's turn comes, so queued runs all use the same block. */
-static Status take_workspace(Job *job, char **workspace, Error *error)
-{
-    const Run *run = job->details;
-    const Executable *executable = run->executable;
-    int64_t bytes =
-        executable->scratch_offset + executable->scratch_stride * job->executor->threads;
-    PoolBlock *storage = run->placement->constants; /* any address will do for no bytes */
-    if (bytes) {
-        client_lock(executable->client);
-        Status status = pool_take(&job->executor->pool, bytes, &storage, error);
-        if (status == OK)
-            job_hold(job, storage);
-        client_unlock(executable->client);
-        TRY(status);
-    }
-    *workspace = storage->memory.address;
-    return OK;
-}
-
-static Status run_steps(const Run *run, char *workspace, Error *error)
-{
-    const Executable *executable = run->executable;
-    Client *client = executable->client;
-    Interpreter interpreter = {
-        .program = executable->program,
-        .call_sites = &executable->call_sites,
-        .caller = {&client->allocator, &client->handlers, run->placement->executor->index,
-                   run->placement->executor->threads, run->id},
-        .backend = client->backend,
-        .device = run->placement->executor->device,
-        .code = run->placement->code,
-        .plans = run->placement->plans,
-        .addresses = run->addresses,
-        .operands = run->operands,
-        .spare_evaluation = executable->keeps_evaluation ? &run->placement->spare_evaluation : NULL,
-        .scratch = workspace + executable->scratch_offset,
-        .scratch_stride = executable->scratch_stride,
-        .cancellations = &client->cancellations,
-        .cancellations_at_start = run->cancellations,
-        .error = error};
-    FloatMode mode;
-    float_mode_enter(&mode);
-    Status status = interpret(&interpreter, &executable->program->steps);
-    float_mode_leave(&mode);
-    return status;
-}
-
-static Status perform_run(Job *job, Error *error)
-{
-    const Run *run = job->details;
-    const Executable *executable = run->executable;
-    int64_t start = executable->is_timed ? host_nanoseconds() : 0;
-    char *workspace;
-    TRY(take_workspace(job, &workspace, error));
-    bind_slots(run, workspace);
-    const ProgramArgument *arguments = executable->program->arguments.items;
-    for (int at = 0; at < executable->program->arguments.count; at++)
-        if (run->originals[at])
-            TRY(executable->client->backend->copy(
-                job->executor->device, run->arguments[at]->memory.address,
-                run->originals[at]->memory.address, type_bytes(arguments[at].type), error));
-    TRY(run_steps(run, workspace, error));
-    TRY(backend_finish(executable->client->backend, job->executor->device, error));
-    if (executable->is_timed)
-        atomic_store_explicit(&run->placement->nanoseconds, host_nanoseconds() - start,
-                              memory_order_relaxed);
-    return OK;
-}
-
-static void retire_run(Job *job)
-{
-    executable_release(((Run *)job->details)->executable);
-    CallbackRuns *counts = job->executor->client->handlers.callback_runs;
-    if (job->calls_back && counts)
-        counts->ended++;
-}
-
-static const JobKind run_kind = {perform_run, retire_run};
 
 typedef struct TypeName {
     char chars[400];
@@ -243,7 +133,8 @@ static Status create_job(Executable *executable, Placement *placement, Error *er
     int arguments = program->arguments.count, results = program->results.count;
     size_t pointers = 2 * (size_t)arguments + (size_t)results + (size_t)program->slots.count +
                       (size_t)executable->widest_step;
-    TRY(job_create(placement->executor, &run_kind, sizeof(Run) + pointers * sizeof(void *),
+    TRY(job_create(placement->executor, &run_kind,
+                   sizeof(Run) + pointers * sizeof(void *) + executable->flight_bytes,
                    2 * arguments + results + 1, &placement->job, error));
     placement->job->nanoseconds =
         atomic_load_explicit(&placement->nanoseconds, memory_order_relaxed);
@@ -258,6 +149,10 @@ static Status create_job(Executable *executable, Placement *placement, Error *er
     run->results = run->originals + arguments;
     run->addresses = (void **)(run->results + results);
     run->operands = run->addresses + program->slots.count;
+    run->member = (Member){.executable = executable,
+                           .placement = placement,
+                           .cancellations = run->cancellations,
+                           .flights = (char *)(run->room + pointers)};
     return OK;
 }
 
@@ -292,31 +187,87 @@ static bool commit(Executable *executable, Job *job, const DeviceRun *part, RunO
     return stream_add(job);
 }
 
-static Status submit(Executable *executable, const DeviceRun *runs, RunOptions options,
-                     Error *error)
+static void discard(Executable *executable, const DeviceRun *runs, int count)
 {
-    Placement *placements = executable->placements;
-    int count = executable->devices.count;
-    for (int at = 0; at < count; at++)
-        stream_make_room(placements[at].executor);
-    executable->client->runs++;
-    for (int at = 0; at < count; at++) {
-        Status status = prepare(executable, &placements[at], &runs[at], options, error);
-        if (status != OK) {
-            while (at--) {
-                free_results(runs[at].results, executable->program->results.count);
-                job_discard(placements[at].job);
-            }
-            return status;
-        }
+    while (count--) {
+        free_results(runs[count].results, executable->program->results.count);
+        job_discard(executable->placements[count].job);
     }
+}
+
+/* Whether the caller should run all of the jobs, in turns. */
+static bool suits_one_thread(const Executable *executable)
+{
+    int64_t nanoseconds = 0;
+    for (int at = 0; at < executable->placement_count; at++) {
+        const Job *job = executable->placements[at].job;
+        if (!executable->can_take_turns || !job_could_start(job))
+            return false;
+        nanoseconds = min_i64(nanoseconds + job->nanoseconds, INT64_MAX / 2);
+    }
+    return nanoseconds <= 2 * executable->client->short_nanoseconds ||
+           client_is_forked(executable->client);
+}
+
+/* Jobs that wait for each other either all go to the caller or all to their streams' threads. */
+static Status commit_together(Executable *executable, const DeviceRun *runs, RunOptions options,
+                              Error *error)
+{
+    Client *client = executable->client;
+    int count = executable->placement_count;
+    bool is_for_caller = suits_one_thread(executable);
+    if (!is_for_caller && client_is_forked(client))
+        return fail(error, ERR_UNSUPPORTED,
+                    "the child of a fork has no threads to run these devices at the same time");
+    Ensemble *ensemble = record_take(&client->records, sizeof *ensemble);
+    if (!ensemble)
+        return fail(error, ERR_NO_MEMORY, "out of memory queueing work");
+    ensemble->references = count;
+    atomic_init(&ensemble->has_failed, false);
+    Job *jobs[MOST_DEVICES];
+    for (int at = 0; at < count; at++) {
+        Job *job = jobs[at] = executable->placements[at].job;
+        ((Run *)job->details)->member.ensemble = ensemble;
+        job->meets_others = true;
+        job->nanoseconds = is_for_caller ? 0 : INT64_MAX;
+        commit(executable, job, &runs[at], options);
+    }
+    if (is_for_caller)
+        stream_run(jobs, count);
+    return OK;
+}
+
+static void commit_apart(Executable *executable, const DeviceRun *runs, RunOptions options)
+{
+    const Placement *placements = executable->placements;
+    int count = executable->placement_count;
     bool is_for_caller[MOST_DEVICES];
     for (int at = 0; at < count; at++)
         is_for_caller[at] = commit(executable, placements[at].job, &runs[at], options);
     for (int at = 0; at < count; at++)
         if (is_for_caller[at])
             stream_advance(placements[at].executor);
-    return OK;
+}
+
+static Status submit(Executable *executable, const DeviceRun *runs, RunOptions options,
+                     Error *error)
+{
+    Placement *placements = executable->placements;
+    int count = executable->placement_count, ready = 0;
+    for (int at = 0; at < count; at++)
+        stream_make_room(placements[at].executor);
+    executable->client->runs++;
+    Status status = OK;
+    while (ready < count &&
+           (status = prepare(executable, &placements[ready], &runs[ready], options, error)) == OK)
+        ready++;
+    if (status == OK && count && program_device_count(executable->program) > 1)
+        status = commit_together(executable, runs, options, error);
+    else if (status == OK)
+        commit_apart(executable, runs, options);
+    if (status != OK)
+        discard(executable, runs, ready);
+    return status;
 }
 
 Status executable_run(Executable *executable, const DeviceRun *runs, RunOptions options,

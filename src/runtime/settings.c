@@ -1,11 +1,13 @@
 #include "runtime/settings.h"
 
 #include "backend/host.h"
+#include "base/arith.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { MOST_THREADS = 1024 };
+enum { MOST_THREADS = 1024, DEFAULT_TIMEOUT_SECONDS = 600, MOST_TIMEOUT_SECONDS = 1000000000 };
 
 static const Backend *const backends[] = {&cpu_backend, &opencl_backend};
 
@@ -64,6 +66,27 @@ static const char *default_cache_folder(Arena *arena)
     return home && home[0] == '/' ? arena_printf(arena, "%s/.cache/plait", home) : NULL;
 }
 
+/* `*count` comes in as the default. */
+static Status resolve_count(Arena *arena, int option, const char *variable, int most, int *count,
+                            Error *error)
+{
+    const char *text =
+        option_or_variable(arena, option ? arena_printf(arena, "%d", option) : NULL, variable);
+    if (text && !(*count = parse_count(text, most)))
+        return fail(error, ERR_INVALID, "%s must be from 1 to %d, not '%s'", variable, most, text);
+    return OK;
+}
+
+/* A launcher may leave several processes on the same cores. */
+static int share_of_cores(const ClientOptions *options, int cores)
+{
+    int process, count, on_host;
+    if (options->process_count <= 1 || !comm_find_launcher(&process, &count, &on_host) ||
+        on_host < 1)
+        return cores;
+    return (int)min_i64(cores, sysconf(_SC_NPROCESSORS_ONLN) / on_host);
+}
+
 Status settings_resolve(Arena *arena, const ClientOptions *options, Settings *settings,
                         Error *error)
 {
@@ -88,12 +111,11 @@ Status settings_resolve(Arena *arena, const ClientOptions *options, Settings *se
         return fail(error, ERR_INVALID, "PLAIT_ATTENTION must be fused or unfused, not '%s'",
                     attention);
 
-    const char *threads = option_or_variable(
-        arena, options->threads ? arena_printf(arena, "%d", options->threads) : NULL,
-        "PLAIT_THREADS");
-    settings->threads = threads ? parse_count(threads, MOST_THREADS) : settings->cores;
-    if (!settings->threads)
-        return fail(error, ERR_INVALID, "PLAIT_THREADS must be from 1 to %d, not '%s'",
-                    MOST_THREADS, threads);
-    return OK;
+    settings->own_cores = share_of_cores(options, settings->cores);
+    settings->threads = (int)max_i64(settings->own_cores, 1);
+    settings->timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
+    TRY(resolve_count(arena, options->threads, "PLAIT_THREADS", MOST_THREADS, &settings->threads,
+                      error));
+    return resolve_count(arena, options->timeout_seconds, "PLAIT_TIMEOUT", MOST_TIMEOUT_SECONDS,
+                         &settings->timeout_seconds, error);
 }

@@ -9,6 +9,8 @@ typedef struct Settings {
     const Backend *backend;
     int device_count;
     int threads, cores;
+    int own_cores; /* this process's share of its host's, which may be none */
+    int timeout_seconds;
     Engine engine;
     bool stores_scores;
     /* Each may be NULL. */

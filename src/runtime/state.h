@@ -44,7 +44,7 @@ struct Buffer {
     Type type;
     PoolBlock *storage; /* NULL once the buffer is deleted and has no pins */
     Event *ready;
-    int pins;
+    int pins, label;
     int uses; /* zero, except while a run counts how often it is passed the buffer */
     bool is_deleted;
     int64_t dims[];
@@ -57,7 +57,8 @@ struct Client {
     const Backend *backend;
     CompileOptions compile_options;
     HandlerRegistry handlers;
-    Executor *executors;
+    Comm *comm;
+    Executor *executors; /* for the devices of this process */
     int executor_count;
     pid_t process; /* that has the threads */
     /* Work expected to take no longer runs on the thread that submits it. */
@@ -93,8 +94,11 @@ static inline bool client_is_forked(const Client *client)
     return getpid() != client->process;
 }
 
-/* Needs no lock. */
+/* These need no lock. The first two accept a device of any process, and one of this process. The
+ * last gives NULL for any other than the latter. */
+Status client_check_listed(const Client *client, int device, Error *error);
 Status client_check_device(const Client *client, int device, Error *error);
+Executor *client_executor(const Client *client, int device);
 
 /* Sets up the client's two lasting events. */
 void events_init(Client *client);

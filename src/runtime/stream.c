@@ -1,6 +1,6 @@
 /* Every reader of a buffer is queued on the stream of the buffer's device, so the order of one
  * stream is all that a run needs before it overwrites a donated argument. A job waits only for jobs
- * queued before it, so streams cannot deadlock. */
+ * queued before it or with it, so streams cannot deadlock. */
 #include "backend/host.h"
 #include "runtime/state.h"
 
@@ -64,6 +64,11 @@ static bool has_inputs(const Job *job)
     return true;
 }
 
+bool job_could_start(const Job *job)
+{
+    return !job->executor->stream.head && has_inputs(job);
+}
+
 /* Half of the threads are kept for nested callbacks, which cannot wait their turn. */
 static bool may_go_first(const Stream *stream, const Job *job)
 {
@@ -73,7 +78,9 @@ static bool may_go_first(const Stream *stream, const Job *job)
         (job->calls_back && !job->is_nested && stream->open_count >= MOST_STREAM_THREADS / 2))
         return false;
     const Job *earliest = stream->head;
-    while (earliest->submitter != job->submitter)
+    bool passes_no_meeting = job->meets_others && !job->is_nested;
+    while (earliest->submitter != job->submitter &&
+           !(passes_no_meeting && earliest->meets_others && !earliest->has_started))
         earliest = earliest->next;
     return earliest == job;
 }
@@ -95,15 +102,17 @@ bool is_in_callback(const Client *client)
     return false;
 }
 
-static Status perform(Job *job, Error *error)
+static Status perform(Job *const *jobs, int count, Error *error)
 {
-    for (int at = 0; at < job->awaited_count; at++) {
-        if (job->awaited[at]->failure) {
-            *error = *job->awaited[at]->failure;
-            return error->status;
+    for (Job *const *job = jobs; job < jobs + count; job++) {
+        for (int at = 0; at < (*job)->awaited_count; at++) {
+            if ((*job)->awaited[at]->failure) {
+                *error = *(*job)->awaited[at]->failure;
+                return error->status;
+            }
         }
     }
-    return job->kind->perform(job, error);
+    return jobs[0]->kind->perform(jobs, count, error);
 }
 
 static void wake_if_needed(Stream *stream)
@@ -169,19 +178,10 @@ static void end_job(Job *job)
     stream->fresh_bytes -= job->fresh_bytes;
 }
 
-static void run_job(Job *job)
+static void finish_job(Job *job, const Error *failure)
 {
     Client *client = job->executor->client;
     Stream *stream = &job->executor->stream;
-    Error error;
-    Status status = begin_job(job, &error);
-    client_unlock(client);
-    if (status == OK)
-        status = perform(job, &error);
-    if (job->kind->retire)
-        job->kind->retire(job);
-    client_lock(client);
-
     end_job(job);
     Event *done = job->done;
     free_job(job);
@@ -191,7 +191,26 @@ static void run_job(Job *job)
         wake_if_needed(&client->executors[at].stream);
     if (client->sleepers)
         pthread_cond_broadcast(&client->progress);
-    event_finish(done, status == OK ? NULL : &error);
+    event_finish(done, failure);
+}
+
+void stream_run(Job *const *jobs, int count)
+{
+    Client *client = jobs[0]->executor->client;
+    Error error;
+    Status status = OK;
+    for (int at = 0; at < count; at++)
+        if (begin_job(jobs[at], &error) != OK)
+            status = error.status;
+    client_unlock(client);
+    if (status == OK)
+        status = perform(jobs, count, &error);
+    const Error *failure = status == OK ? NULL : &error;
+    for (int at = 0; at < count && jobs[at]->kind->retire; at++)
+        jobs[at]->kind->retire(jobs[at], failure);
+    client_lock(client);
+    for (int at = 0; at < count; at++)
+        finish_job(jobs[at], failure);
 }
 
 /* A callback must not meet the locks or the thread-local state of some caller who only waits. */
@@ -200,7 +219,7 @@ bool stream_advance(Executor *executor)
     Job *job = startable(&executor->stream);
     if (!job || (job->calls_back && !client_is_forked(executor->client)))
         return false;
-    run_job(job);
+    stream_run(&job, 1);
     return true;
 }
 
@@ -253,7 +272,7 @@ static void *serve(void *context)
     while (stream->head || !stream->is_stopping) {
         Job *job = startable(stream);
         if (job)
-            run_job(job);
+            stream_run(&job, 1);
         else
             pthread_cond_wait(&stream->has_work, &executor->client->lock);
     }

@@ -23,10 +23,11 @@ typedef struct Executor Executor;
 typedef struct Job Job;
 
 typedef struct JobKind {
-    /* Called without the lock, unless something that the job waits for has failed. */
-    Status (*perform)(Job *job, Error *error);
-    /* Called without the lock after that, in any case; may be NULL. */
-    void (*retire)(Job *job);
+    /* Called without the lock, unless something that a job waits for has failed. There is one job,
+     * unless the kind's maker gave several to stream_run. */
+    Status (*perform)(Job *const *jobs, int count, Error *error);
+    /* Called without the lock after that, in any case; may be NULL, as `failure` is on success. */
+    void (*retire)(Job *job, const Error *failure);
 } JobKind;
 
 struct Job {
@@ -42,8 +43,9 @@ struct Job {
     int held_count, awaited_count;
     size_t size;
     bool calls_back;
-    bool keeps_order; /* it overwrites what an earlier job may use, and so overtakes nothing */
-    bool is_nested;   /* submitted by a callback */
+    bool keeps_order;  /* it overwrites what an earlier job may use, and so overtakes nothing */
+    bool meets_others; /* it waits for jobs of other streams, which must keep the same order */
+    bool is_nested;    /* submitted by a callback */
     bool has_started;
     pid_t submitter;  /* a thread's id; unset if the job can neither overtake nor be overtaken */
     pthread_t thread; /* of an open job */
@@ -85,9 +87,15 @@ bool is_in_callback(const Client *client);
  * cannot fill memory with them. */
 void stream_make_room(Executor *executor);
 
+/* Whether the job, were it queued now, could start at once. */
+bool job_could_start(const Job *job);
+
 /* Queues the job. True if it is short and can start, and the caller must now call stream_advance;
  * otherwise the stream's thread will see to it. */
 bool stream_add(Job *job);
+
+/* Runs, as one, jobs of one kind that can start on different streams. They share one outcome. */
+void stream_run(Job *const *jobs, int count);
 
 /* Runs the next job; false if there is none that can start on a thread from outside. */
 bool stream_advance(Executor *executor);

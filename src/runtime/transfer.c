@@ -44,7 +44,7 @@ Status buffer_upload(Client *client, int device, Type type, const void *data,
     TRY(buffer_check_type(type, error));
     if (!data && type_bytes(type))
         return fail(error, ERR_INVALID, "the data to upload is NULL");
-    Executor *executor = &client->executors[device];
+    Executor *executor = client_executor(client, device);
     client_lock(client);
     Status status = create_with_memory(executor, type, &client->succeeded, buffer, error);
     client_unlock(client);
@@ -65,8 +65,10 @@ typedef struct Transfer {
     int64_t bytes;
 } Transfer;
 
-static Status perform_transfer(Job *job, Error *error)
+static Status perform_transfer(Job *const *jobs, int count, Error *error)
 {
+    (void)count;
+    const Job *job = jobs[0];
     const Transfer *transfer = job->details;
     Executor *executor = job->executor;
     TRY(transfer->move(executor->device, transfer->to, transfer->from, transfer->bytes, error));
@@ -152,7 +154,7 @@ Status buffer_copy(Buffer *buffer, int device, Buffer **copy, Error *error)
     Client *client = buffer_client(buffer);
     TRY(client_check_device(client, device, error));
     client_lock(client);
-    Status status = queue_copy(buffer, &client->executors[device], copy, error);
+    Status status = queue_copy(buffer, client_executor(client, device), copy, error);
     client_unlock(client);
     return status;
 }

@@ -25,20 +25,20 @@
 #include "shard/sharding.h"
 
 /* Where an argument or a result lives. Its shards are never padded. */
-typedef struct Placement {
+typedef struct ShardedType {
     Type global;
     Type local; /* in the logical order of axes */
     /* The local axes from major to minor. A buffer is the shard transposed by this, and that is the
      * type which the program's own signature has. */
     Dims order;
     Sharding sharding;
-} Placement;
+} ShardedType;
 
 /* With several replicas, `global` is what one replica takes or gives, and the shardings repeat in
  * each: ask them about device % partitions. */
 typedef struct Distribution {
     int replicas, partitions;
-    VEC(Placement) arguments, results;
+    VEC(ShardedType) arguments, results;
     VEC(const char *) notes; /* for `explain`: what was gathered for want of a rule */
 } Distribution;
 

@@ -213,13 +213,13 @@ static void given_options_replace_serialized_ones(void **state)
     saved.answer.loan.release(saved.answer.loan.owner);
 }
 
-static void several_processes_are_refused(void **state)
+static void several_processes_need_a_launcher(void **state)
 {
     (void)state;
     NamedValue nodes =
         RECORD(NamedValue, .name = BYTES("num_nodes"), .kind = VALUE_INT64, .integer = 2);
     refuse(CLIENT_CREATE, &RECORD(ClientCreate, .options = &nodes, .option_count = 1),
-           CODE_UNIMPLEMENTED, "single process");
+           CODE_INVALID_ARGUMENT, "mpirun -n 2");
 }
 
 int main(void)
@@ -231,7 +231,7 @@ int main(void)
         cmocka_unit_test(downloads_check_size_and_layout),
         cmocka_unit_test(bad_compile_options_are_refused),
         cmocka_unit_test(given_options_replace_serialized_ones),
-        cmocka_unit_test(several_processes_are_refused),
+        cmocka_unit_test(several_processes_need_a_launcher),
     };
     return cmocka_run_group_tests(tests, create_client, destroy_client);
 }

@@ -123,9 +123,15 @@ static Status cpu_launch(Device *device, const Launch *launch, Error *error)
     return OK;
 }
 
+static ThreadPool *cpu_host_threads(Device *device)
+{
+    return device->threads;
+}
+
 const Backend cpu_backend = {
     .name = "cpu",
     .has_host_memory = true,
+    .shares_kernels = true,
     .find_target = cpu_find_target,
     .open = cpu_open,
     .close = cpu_close,
@@ -138,4 +144,5 @@ const Backend cpu_backend = {
     .unload = cpu_unload,
     .count_kernels = cpu_count_kernels,
     .launch = cpu_launch,
+    .host_threads = cpu_host_threads,
 };

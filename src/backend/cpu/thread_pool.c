@@ -69,15 +69,6 @@ static int64_t share_size(uint64_t share)
     return (int64_t)(share >> 32) - share_begin(share);
 }
 
-static void pause_briefly(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
-}
-
 typedef bool Condition(Thread *thread);
 
 static bool has_orders(Thread *worker)
@@ -98,7 +89,7 @@ static bool spin_until(Thread *thread, Condition *holds, int64_t nanoseconds, bo
         for (int pauses = 0; pauses < PAUSES_PER_CHECK; pauses++) {
             if (holds(thread))
                 return true;
-            pause_briefly();
+            host_pause();
         }
         int64_t now = host_nanoseconds();
         if (!deadline)

@@ -1,0 +1,152 @@
+#include "plan/collectives.h"
+
+#include "base/hash.h"
+#include "fuse/fuse.h"
+
+#include <string.h>
+
+static int process_of(Processes processes, int device)
+{
+    return processes.count ? processes.items[device < processes.count ? device : 0] : 0;
+}
+
+Transport transport_between(Processes processes, int device_count)
+{
+    for (int device = 1; device < device_count; device++)
+        if (process_of(processes, device) != process_of(processes, 0))
+            return TRANSPORT_MPI;
+    return TRANSPORT_LOCAL;
+}
+
+static Transport transport_for(const Collective *c, Processes processes)
+{
+    for (int at = 0; at < c->team_count * c->team_size; at++)
+        if (process_of(processes, c->members[at]) !=
+            process_of(processes, c->members[at - at % c->team_size]))
+            return TRANSPORT_MPI;
+    return TRANSPORT_LOCAL;
+}
+
+static uint64_t hash_uses(uint64_t hash, Values values)
+{
+    FOR_EACH (value, values)
+        hash = type_hash(hash_word(hash, (uint64_t)value->id), value->type);
+    return hash;
+}
+
+/* A custom call's attributes may hold an address in its own process. */
+static uint64_t hash_region(uint64_t hash, const Region *region)
+{
+    hash = hash_uses(hash, region->parameters);
+    FOR_EACH (node, region->nodes) {
+        hash = hash_uses(hash_uses(hash_word(hash, node->op), node->operands), node->results);
+        if (node->op != OP_CUSTOM_CALL)
+            hash = attrs_hash(hash, node->attrs);
+        FOR_EACH (inner, node->regions)
+            hash = hash_region(hash, inner);
+    }
+    return hash_uses(hash, region->results);
+}
+
+uint64_t module_signature(const Module *module)
+{
+    uint64_t hash = 0;
+    FOR_EACH (function, module->functions)
+        hash = hash_region(hash, function->body);
+    return hash;
+}
+
+typedef struct Scheduler {
+    Arena *scratch;
+    Program *program;
+    Processes processes;
+    Error *error;
+    int *follows; /* by value id: a collective that the value waits for, counting from 1 */
+} Scheduler;
+
+static bool is_native(const Unit *unit)
+{
+    return unit->kind == UNIT_REFERENCE && is_communication(unit->node) &&
+           (!unit->node->regions.count || collective_combiner(unit->node) != OP_COUNT);
+}
+
+/* Effects may hide in these, so nothing passes them. */
+static bool is_fixed(const Unit *unit)
+{
+    return unit->kind == UNIT_REFERENCE || unit->kind == UNIT_CONTROL;
+}
+
+static bool follows(const Scheduler *s, Values values, int mark)
+{
+    FOR_EACH (value, values)
+        if (s->follows[value->id] == mark)
+            return true;
+    return false;
+}
+
+static void set_follows(const Scheduler *s, Values values, int mark)
+{
+    FOR_EACH (value, values)
+        s->follows[value->id] = mark;
+}
+
+/* Reorders units[1..count], of which units[0] is collective number `mark`, and only the last can be
+ * fixed. Those that need not wait for the collective go first. If the last is a collective that
+ * need not wait either, it starts before those that do, so that its transfer overlaps them. */
+static void fill_gap(const Scheduler *s, Unit *units, int count, int mark)
+{
+    Unit *waiting = NEW_ARRAY(s->scratch, Unit, count);
+    int placed = 1, waiting_count = 0;
+    set_follows(s, units[0].outputs, mark);
+    for (int at = 1; at <= count; at++) {
+        const Unit unit = units[at];
+        /* An update stays after the readers of its target, so that it needs no copy. */
+        bool waits = follows(s, unit.inputs, mark) || (unit.updated && waiting_count) ||
+                     (is_fixed(&unit) && !is_native(&unit));
+        if (waits) {
+            set_follows(s, unit.outputs, mark);
+            waiting[waiting_count++] = unit;
+        } else {
+            units[placed++] = unit;
+        }
+    }
+    memcpy(units + placed, waiting, (size_t)waiting_count * sizeof *waiting);
+}
+
+static Status add_collective(const Scheduler *s, const Node *node)
+{
+    Program *program = s->program;
+    Arena *arena = program->module->arena;
+    Collective collective;
+    TRY(collective_of(arena, node, program_device_count(program), &collective, s->error));
+    collective.transport = transport_for(&collective, s->processes);
+    vec_push(arena, &program->collectives, collective);
+    return OK;
+}
+
+/* The gaps are taken from last to first, so that a collective moves up past one gap at most and
+ * the memory that is in flight stays bounded. */
+static Status schedule_partition(const Scheduler *s, Partition *partition)
+{
+    Unit *units = partition->units.items;
+    for (int at = partition->units.count - 1, end = at; at >= 0; at--) {
+        FOR_EACH (inner, units[at].partitions)
+            TRY(schedule_partition(s, inner));
+        if (is_native(&units[at])) {
+            TRY(add_collective(s, units[at].node));
+            fill_gap(s, &units[at], end - at, s->program->collectives.count);
+        }
+        end = is_fixed(&units[at]) ? at : end;
+    }
+    return OK;
+}
+
+Status schedule_collectives(Arena *scratch, Program *program, Partition *partition,
+                            Processes processes, Error *error)
+{
+    if (program_device_count(program) == 1)
+        return OK;
+    Scheduler s = {scratch, program, processes, error,
+                   NEW_ARRAY(scratch, int, program->module->value_count)};
+    return schedule_partition(&s, partition);
+}

@@ -1,0 +1,148 @@
+#include "runtime/perform.h"
+
+#include "backend/host.h"
+
+static void bind_slots(const Run *run, char *workspace)
+{
+    const Executable *executable = run->executable;
+    const Program *program = executable->program;
+    char *constants = run->placement->constants->memory.address;
+    for (int at = 0; at < program->slots.count; at++) {
+        const Slot *slot = &program->slots.items[at];
+        void **address = &run->addresses[at];
+        switch (slot->kind) {
+        case SLOT_ARGUMENT: *address = run->arguments[slot->index]->memory.address; break;
+        case SLOT_RESULT: *address = run->results[slot->index]->memory.address; break;
+        case SLOT_CONSTANT: *address = constants + executable->constant_offsets[at]; break;
+        case SLOT_TEMPORARY: *address = workspace + slot->offset; break;
+        }
+    }
+}
+
+/* The workspace is taken only when the run's turn comes, so queued runs all use the same block. */
+static Status take_workspace(Job *job, char **workspace, Error *error)
+{
+    const Run *run = job->details;
+    const Executable *executable = run->executable;
+    int64_t bytes =
+        executable->scratch_offset + executable->scratch_stride * job->executor->threads;
+    PoolBlock *storage = run->placement->constants; /* any address will do for no bytes */
+    if (bytes) {
+        client_lock(executable->client);
+        Status status = pool_take(&job->executor->pool, bytes, &storage, error);
+        if (status == OK)
+            job_hold(job, storage);
+        client_unlock(executable->client);
+        TRY(status);
+    }
+    *workspace = storage->memory.address;
+    return OK;
+}
+
+static void make_interpreter(Run *run, char *workspace, Error *error)
+{
+    const Executable *executable = run->executable;
+    Client *client = executable->client;
+    run->interpreter = (Interpreter){
+        .program = executable->program,
+        .call_sites = &executable->call_sites,
+        .caller = {&client->allocator, &client->handlers, run->placement->executor->index,
+                   run->placement->executor->threads, run->id},
+        .backend = client->backend,
+        .device = run->placement->executor->device,
+        .code = run->placement->code,
+        .plans = run->placement->plans,
+        .addresses = run->addresses,
+        .operands = run->operands,
+        .spare_evaluation = executable->keeps_evaluation ? &run->placement->spare_evaluation : NULL,
+        .scratch = workspace + executable->scratch_offset,
+        .scratch_stride = executable->scratch_stride,
+        .cancellations = &client->cancellations,
+        .cancellations_at_start = run->cancellations,
+        .member = run->member.ensemble ? &run->member : NULL,
+        .error = error};
+}
+
+static Status set_up(Job *job, Error *error)
+{
+    Run *run = job->details;
+    const Executable *executable = run->executable;
+    char *workspace;
+    TRY(take_workspace(job, &workspace, error));
+    bind_slots(run, workspace);
+    make_interpreter(run, workspace, error);
+    if (run->member.ensemble)
+        member_begin(&run->member, run->id);
+    const ProgramArgument *arguments = executable->program->arguments.items;
+    for (int at = 0; at < executable->program->arguments.count; at++)
+        if (run->originals[at])
+            TRY(executable->client->backend->copy(
+                job->executor->device, run->arguments[at]->memory.address,
+                run->originals[at]->memory.address, type_bytes(arguments[at].type), error));
+    return OK;
+}
+
+/* Several devices take turns, each going on to its next wait. By then all have started what it
+ * waits for, which is all that a wait needs. */
+static Status take_turns(Job *const *jobs, int count, Steps steps)
+{
+    for (int first = 0, end; first < steps.count; first = end) {
+        for (end = count > 1 ? first + 1 : steps.count; end < steps.count; end++)
+            if (steps.items[end].kind == STEP_WAIT)
+                break;
+        Steps turn = {steps.items + first, end - first, end - first};
+        for (int at = 0; at < count; at++)
+            TRY(interpret(&((const Run *)jobs[at]->details)->interpreter, &turn));
+    }
+    return OK;
+}
+
+static Status perform_runs(Job *const *jobs, int count, Error *error)
+{
+    const Executable *executable = ((const Run *)jobs[0]->details)->executable;
+    int64_t start = executable->is_timed ? host_nanoseconds() : 0;
+    for (int at = 0; at < count; at++)
+        TRY(set_up(jobs[at], error));
+    FloatMode mode;
+    float_mode_enter(&mode);
+    Status status = take_turns(jobs, count, executable->program->steps);
+    float_mode_leave(&mode);
+    TRY(status);
+    for (int at = 0; at < count; at++)
+        TRY(backend_finish(executable->client->backend, jobs[at]->executor->device, error));
+    if (!executable->is_timed)
+        return OK;
+    int64_t each = (host_nanoseconds() - start) / count;
+    for (int at = 0; at < count; at++) {
+        const Run *run = jobs[at]->details;
+        atomic_store_explicit(&run->placement->nanoseconds,
+                              each - run->member.party.idle_nanoseconds, memory_order_relaxed);
+    }
+    return OK;
+}
+
+static void leave_ensemble(Job *job, Member *member, const Error *failure)
+{
+    Client *client = job->executor->client;
+    if (failure)
+        member_fail(member, failure);
+    client_lock(client);
+    for (int at = 0; member->has_stranded_memory && at < job->held_count; at++)
+        pool_block_retain(job->held[at]);
+    if (--member->ensemble->references == 0)
+        record_give(&client->records, member->ensemble, sizeof(Ensemble));
+    client_unlock(client);
+}
+
+static void retire_run(Job *job, const Error *failure)
+{
+    Run *run = job->details;
+    if (run->member.ensemble)
+        leave_ensemble(job, &run->member, failure);
+    executable_release(run->executable);
+    CallbackRuns *counts = job->executor->client->handlers.callback_runs;
+    if (job->calls_back && counts)
+        counts->ended++;
+}
+
+const JobKind run_kind = {perform_runs, retire_run};
