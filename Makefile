@@ -2,16 +2,17 @@
 PYTHON ?= python3
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
+BENCH_FLAGS ?=
 
 RELEASE := build/release
 SANITIZED := build/sanitized
 RACES := build/races
 PLUGIN := libplait_pjrt.so
 REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
-C_FILES = $(shell find include src tests examples tools -name '*.[ch]')
+C_FILES = $(shell find include src tests examples tools bench -name '*.[ch]')
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build demo test test-programs integration sanitize lint format install clean
+.PHONY: build demo test test-programs integration sanitize bench lint format install clean
 .NOTPARALLEL:
 
 build: $(RELEASE)/build.ninja .venv/has-dev
@@ -44,6 +45,11 @@ sanitize:
 	    -DPLAIT_SANITIZE=thread $(CMAKE_FLAGS)
 	cmake --build $(RACES) --target matmul_cache_alone
 	$(RACES)/tests/unit/matmul_cache_alone
+
+bench: $(RELEASE)/build.ninja
+	@$(REQUIRE) bench
+	@cmake --build $(RELEASE) --target matmul_sweep
+	$(RELEASE)/matmul_sweep $(BENCH_FLAGS) bench/shapes.txt
 
 lint: test-programs .venv/has-lint
 	@$(REQUIRE) lint

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing for the given groups: build, python, test, lint.
+# Installs the system packages that are missing for the given groups: build, python, test, bench, lint.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -28,6 +28,10 @@ for group in "$@"; do
         need ocl-icd-libopencl1 has_library libOpenCL.so.1
         need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
         need oclgrind has_command oclgrind
+        ;;
+    bench)
+        need libopenblas0-pthread has_library libopenblas.so.0
+        need libdnnl-dev has_library 'libdnnl.so '
         ;;
     lint)
         need clang-format has_command clang-format
