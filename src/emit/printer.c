@@ -166,6 +166,10 @@ void printer_block(Printer *printer, Block block)
         case INSTR_IF: print_branch(printer, instr); break;
         case INSTR_BREAK: printer_line(printer, "break;"); break;
         case INSTR_STORE: dialect->store(printer, instr); break;
+        case INSTR_PREFETCH:
+            if (dialect->prefetch)
+                dialect->prefetch(printer, instr);
+            break;
         case INSTR_BARRIER:
             ENSURE(printer->arena, dialect->barrier);
             dialect->barrier(printer, instr);

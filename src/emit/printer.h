@@ -15,7 +15,8 @@ typedef struct Dialect {
     /* For the kinds from INSTR_CONSTANT to INSTR_LOAD. */
     const char *(*expression)(Printer *printer, const Instr *value);
     void (*store)(Printer *printer, const Instr *store);
-    void (*barrier)(Printer *printer, const Instr *barrier); /* NULL if there are none */
+    void (*prefetch)(Printer *printer, const Instr *prefetch); /* may be NULL */
+    void (*barrier)(Printer *printer, const Instr *barrier);   /* NULL if there are none */
 } Dialect;
 
 struct Printer {

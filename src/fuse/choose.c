@@ -33,6 +33,7 @@ typedef struct Estimate {
     double cost, bytes, terms;
     int depth, regroupings;
     bool is_plain_view; /* of something stored or constant */
+    bool follows_sum; /* it is computed from the result of a reduction or a product */
 } Estimate;
 
 typedef struct Chooser {
@@ -50,8 +51,12 @@ static void note_regions(Chooser *chooser, const Region *region)
     FOR_EACH (parameter, region->parameters)
         chooser->fuser->values[parameter->id].is_boundary = true;
     FOR_EACH (node, region->nodes) {
+        bool follows_sum = node->op == OP_REDUCE || node->op == OP_DOT_GENERAL;
+        FOR_EACH (operand, node->operands)
+            follows_sum |= chooser->estimates[operand->id].follows_sum;
         FOR_EACH (result, node->results)
-            chooser->estimates[result->id].region = region;
+            chooser->estimates[result->id] =
+                (Estimate){.region = region, .follows_sum = follows_sum};
         if (node->op == OP_WHILE || node->op == OP_CASE)
             FOR_EACH (inner, node->regions)
                 note_regions(chooser, inner);
@@ -68,11 +73,12 @@ static double evaluations_for(const Chooser *chooser, const Node *node, Role rol
     if (node->op == OP_DOT_GENERAL) {
         DotShape shape = dot_shape(node);
         double reuse = (double)(at ? shape.rows : shape.columns);
-        /* A tiled product can read a stored left operand where it lies, but always packs the right.
-         */
-        return own * (role == ROLE_MATMUL && at       ? ASSUMED_PACKINGS
-                      : reuse <= MOST_UNROLLED_COPIES ? 1
-                                                      : reuse);
+        /* A plan computes a costly operand once, as it packs it. But one that an earlier kernel can
+         * store in passing is better stored, above all the left, which then needs no packing. */
+        if (reuse <= MOST_UNROLLED_COPIES ||
+            (role == ROLE_MATMUL && !chooser->estimates[operand->id].follows_sum))
+            return own;
+        return own * (role == ROLE_MATMUL && at ? ASSUMED_PACKINGS : reuse);
     }
     if (role != ROLE_INLINE || !op_has(node->op, TRAIT_VIEW))
         return own;

@@ -9,7 +9,11 @@
 enum { MOST_INLINED_TERMS = 4 };
 
 /* Below these a register tile would be mostly empty, and plain loops do better. */
-enum { LEAST_TILED_ROWS = 5, LEAST_TILED_COLUMNS = 5, LEAST_TILED_VOLUME = 2048 };
+enum { LEAST_TILED_SIDE = 5, LEAST_TILED_VOLUME = 2048 };
+
+/* A few rows or columns still gain from a plan if they meet a matrix this large. A single one stays
+ * a reduction, which can share its pass over the matrix with other work. */
+enum { LEAST_SKINNY_SIDE = 16, LEAST_SKINNY_DEPTH = 16, LEAST_SKINNY_MATRIX = 1 << 15 };
 
 static int64_t product_of(Type type, Ints dims)
 {
@@ -36,15 +40,22 @@ static bool kernels_hold(Values values)
     return true;
 }
 
+static bool is_worth_a_plan(DotShape shape)
+{
+    int64_t few = min_i64(shape.rows, shape.columns), many = max_i64(shape.rows, shape.columns);
+    if (few >= LEAST_TILED_SIDE)
+        return shape.depth > 1 && few * many * shape.depth >= LEAST_TILED_VOLUME;
+    return few > 1 && many >= LEAST_SKINNY_SIDE && shape.depth >= LEAST_SKINNY_DEPTH &&
+           many * shape.depth >= LEAST_SKINNY_MATRIX;
+}
+
 static Role dot_role(const Node *node)
 {
     DotShape shape = dot_shape(node);
     if (shape.depth > MAX_ELEMENTS / type_count(node_result(node, 0)->type))
         return ROLE_REFERENCE;
-    bool tiles = shape.depth > 1 && shape.rows >= LEAST_TILED_ROWS &&
-                 shape.columns >= LEAST_TILED_COLUMNS &&
-                 shape.rows * shape.columns * shape.depth >= LEAST_TILED_VOLUME &&
-                 !element_is(node_result(node, 0)->type.element, CLASS_BOOL);
+    bool tiles =
+        is_worth_a_plan(shape) && !element_is(node_result(node, 0)->type.element, CLASS_BOOL);
     return tiles ? ROLE_MATMUL : shape.depth <= MOST_INLINED_TERMS ? ROLE_INLINE : ROLE_REDUCE;
 }
 

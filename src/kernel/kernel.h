@@ -46,6 +46,7 @@ typedef enum InstrKind {
     INSTR_EXCHANGE,
     INSTR_LOAD,     /* buffer[index]; zero, with no access, where `mask` is false */
     INSTR_STORE,    /* buffer[index] = args[0], where `mask` is true; lanes in ascending order */
+    INSTR_PREFETCH, /* a hint that buffer[index], which need not exist, will be read */
     INSTR_VARIABLE, /* a register that starts as zero: how loops and branches carry values */
     INSTR_GET,      /* the present value of the variable args[0] */
     INSTR_SET,      /* the variable args[0] = args[1] */

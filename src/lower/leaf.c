@@ -221,6 +221,12 @@ void lower_leaf(Body *body, const Leaf *leaf)
             return;
         }
     }
+    FOR_EACH (read, leaf->prefetches)
+        instr_pure(&body->builder,
+                   (Instr){.kind = INSTR_PREFETCH,
+                           .buffer = buffer_of(body, storage_of(body->tree, read->tensor)),
+                           .index = bind_index(body, read->index)},
+                   NULL);
     compute(&point);
     for (int r = 0; r < count; r++)
         store(&point, r, point.operands[count + r]);

@@ -148,6 +148,10 @@ static void fill_leaf(NestTree *tree, Nest *holder, const Stage *stage, Nest *co
                  leaf->definition.target ? leaf->definition.target
                                          : rewrite_to_loops(&builder, offset));
     }
+    FOR_EACH (read, stage->prefetches)
+        if (!is_initial)
+            vec_push(tree->arena, &leaf->prefetches,
+                     expr_read(tree->pool, read->tensor, rewrite_to_loops(&builder, read->index)));
     find_predicates(tree, leaf, path);
     FOR_EACH (loop, stage->loops) {
         if (!path[loop_at])

@@ -97,6 +97,7 @@ typedef struct Leaf {
     VEC(const Index *) offsets; /* of its results */
     /* For each result, a test that only one of the threads with equal values passes. */
     VEC(const Index *) store_tests;
+    Exprs prefetches;
     bool is_vector, reduces_lanes;
 } Leaf;
 

@@ -60,7 +60,16 @@ static int inwardness(Parallel parallel)
     return is_thread(parallel) ? 1 + PARALLEL_THREAD_Z - (int)parallel : 0;
 }
 
-/* The loops that the allocation domain leaves open come outermost. */
+static bool derives_from_any(const Stage *stage, const Axis *axis, Axes sources)
+{
+    FOR_EACH (source, sources)
+        if (stage_axis_derives_from(stage, axis, source))
+            return true;
+    return false;
+}
+
+/* The loops that the allocation domain leaves open come outermost. Those cut from an axis of extent
+ * 1 are always known, yet their holes need room too. */
 static void choose_axes(NestTree *tree, Storage *storage)
 {
     const Stage *stage = storage->stage;
@@ -74,7 +83,7 @@ static void choose_axes(NestTree *tree, Storage *storage)
     for (int rank = 0; rank <= inwardness(PARALLEL_VECTOR); rank++)
         FOR_EACH (loop, stage->loops)
             if (inwardness(loop.parallel) == rank && has_room_for(storage, loop_at) &&
-                !map_get(&fixed.known, loop.axis))
+                !(map_get(&fixed.known, loop.axis) && derives_from_any(stage, loop.axis, listed)))
                 vec_push(tree->arena, &storage->axes, (AllocationAxis){loop.axis, 0});
     FOR_EACH (allocated, stage->allocation) {
         int loop = stage_find(stage, allocated.axis);
@@ -100,7 +109,7 @@ static void assign_strides(NestTree *tree, Storage *storage)
 {
     bool is_unrolled = storage->place == PLACE_SCRATCH && !is_repeated_apart(storage);
     storage->count = 1;
-    storage->holds_holes = storage->place != PLACE_GLOBAL;
+    storage->holds_holes = storage->place != PLACE_GLOBAL || !tree->is_gpu;
     for (int a = storage->axes.count - 1; a >= 0; a--) {
         AllocationAxis *allocated = &storage->axes.items[a];
         int at = stage_find(storage->stage, allocated->axis);

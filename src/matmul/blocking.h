@@ -1,16 +1,39 @@
-/* The parameters of a generated contraction. */
+/* The parameters of a generated contraction for a CPU. Any blocking that is valid computes any
+ * descriptor's product; only speed and the order of the sums depend on the choice. */
 #ifndef PLAIT_MATMUL_BLOCKING_H
 #define PLAIT_MATMUL_BLOCKING_H
 
 #include "ir/target.h"
 #include "matmul/descriptor.h"
 
+/* What a vector's lanes hold. */
+typedef enum MatmulForm {
+    FORM_OUTER, /* columns: a step multiplies elements of the left by vectors of the right */
+    FORM_INNER, /* depth: each sum has a register, whose lanes are added up at the end */
+} MatmulForm;
+
+typedef enum Packing {
+    PACK_NEVER,  /* it is read, or computed, where it is used */
+    PACK_BLOCKS, /* each task copies one block at a time */
+    PACK_WHOLE,  /* a launch of its own copies it once for all tasks */
+} Packing;
+
+typedef struct SideBlocking {
+    int tile;      /* registers */
+    int64_t tiles; /* in one task */
+    Packing packing;
+    bool prefetches; /* what the next block or tile will read */
+} SideBlocking;
+
 typedef struct MatmulBlocking {
-    /* The register tile. */
-    int tile_rows, tile_vectors;
-    /* What one task packs and multiplies at a time: tiles, tiles and elements. */
-    int64_t row_tiles, column_tiles, depth;
-    bool packs_left;
+    MatmulForm form;
+    /* It is the transposed product that is blocked: rows and columns have changed places. */
+    bool is_turned;
+    SideBlocking rows, columns;
+    bool sweeps_rows; /* a block's inner loop runs down the rows, and not along the columns */
+    /* A tile stays in registers for `depth` elements, and a task goes through `blocks` of those. If
+     * the product is deeper still, a second launch adds up the tasks' sums. */
+    int64_t depth, blocks;
 } MatmulBlocking;
 
 /* A pure function of its arguments. */

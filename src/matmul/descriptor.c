@@ -16,8 +16,7 @@ MatmulDescriptor matmul_normalize(MatmulDescriptor descriptor)
     normalize_operand(&descriptor.right, descriptor.batch);
     if (descriptor.activation > ACTIVATION_RELU)
         descriptor.has_bias = descriptor.has_addend = false;
-    if (descriptor.policy == POLICY_GENERATED)
-        descriptor.workspace_limit = 0;
+
     return descriptor;
 }
 

@@ -10,9 +10,10 @@
 #include "ir/type.h"
 
 typedef enum OperandSource {
-    OPERAND_STORED,   /* a strided matrix at a fixed place, as a library takes it */
-    OPERAND_VIEWED,   /* read from memory, contiguous along `order`, but not so regularly */
-    OPERAND_COMPUTED, /* anything else */
+    OPERAND_STORED,  /* a strided matrix at a fixed place, as a library takes it */
+    OPERAND_VIEWED,  /* read from memory, contiguous along `order`, but not so regularly */
+    OPERAND_DERIVED, /* gathered, padded or lightly computed */
+    OPERAND_COSTLY,  /* each element should be computed just once */
 } OperandSource;
 
 /* Which way an operand's memory runs, or most of what it is computed from. */
@@ -51,7 +52,7 @@ typedef struct MatmulDescriptor {
     bool has_bias, has_addend;
     int lanes; /* of the kernel's vectors, which its widest element decides */
     MatmulPolicy policy;
-    int64_t workspace_limit; /* in bytes, for a library */
+    int64_t workspace_limit; /* in bytes */
 } MatmulDescriptor;
 
 /* Zeroes what cannot matter, so that equal problems have equal descriptors. */

@@ -3,6 +3,10 @@
 static Status choose_algorithm(const MatmulContext *context, const MatmulDescriptor *descriptor,
                                MatmulAlgorithm *algorithm, Error *error)
 {
+    if (context->pinned) {
+        *algorithm = *context->pinned;
+        return OK;
+    }
     const MatmulLibrary *library = context->library;
     *algorithm = (MatmulAlgorithm){0};
     if (target_is_gpu(&context->target))

@@ -19,6 +19,8 @@ typedef struct MatmulAlgorithm {
 typedef struct MatmulContext {
     Target target;
     const MatmulLibrary *library; /* may be NULL */
+    /* If set, every plan takes it: how one algorithm is timed or tested. */
+    const MatmulAlgorithm *pinned;
 } MatmulContext;
 
 typedef struct MatmulPlan {

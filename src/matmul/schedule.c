@@ -1,155 +1,236 @@
-/* A contraction's loops, outermost first:
+/* A contraction's loops on a CPU, outermost first. A blocking leaves out what it does not need.
  *
- *   task: batch, column block, row block
+ *   launch: pack a whole operand
+ *   launch: batch, part of the depth, column block, row block
  *     depth block
- *       pack the right block; pack the left block unless it can be read where it lies
+ *       pack a block of each operand
  *       row tile, column tile
- *         depth: multiply and add, in registers
- *         add the tile to the task's sums (if there are several depth blocks)
+ *         step: multiply and add, in registers
+ *         add the tile to the task's sums
  *     epilogue
+ *   launch, if there are several parts: add up their sums; epilogue
  */
-#include "matmul/schedule.h"
+#include "matmul/tiling.h"
 
-#include "schedule/survey.h"
+#include "base/arith.h"
 
 #include <limits.h>
 
-typedef struct Matmul {
-    Schedule *schedule;
-    Stage *product;
-    const Axis *batch, *rows, *columns, *depth;
-    const Transform *row_tile, *row_block, *lanes, *column_tile, *column_block, *depth_block;
-} Matmul;
+enum { SUMS_PER_TASK = 1 << 14 };
 
-static void tile_product(Matmul *m, const MatmulBlocking *plan)
+const Transform *split_lanes(Schedule *schedule, Stage *stage, const Axis *axis)
 {
-    Schedule *schedule = m->schedule;
-    Stage *product = m->product;
-    m->row_tile = schedule_split(schedule, product, m->rows, plan->tile_rows);
-    m->row_block = schedule_split(schedule, product, m->row_tile->outer, plan->row_tiles);
-    m->lanes = schedule_split(schedule, product, m->columns, schedule->lanes);
-    m->column_tile = schedule_split(schedule, product, m->lanes->outer, plan->tile_vectors);
-    m->column_block = schedule_split(schedule, product, m->column_tile->outer, plan->column_tiles);
-    m->depth_block = schedule_split(schedule, product, m->depth, plan->depth);
-    schedule_reorder(product, AXES(schedule->unit, m->batch, m->column_block->outer,
-                                   m->row_block->outer, m->depth_block->outer, m->row_block->inner,
-                                   m->column_block->inner, m->depth_block->inner,
-                                   m->row_tile->inner, m->column_tile->inner, m->lanes->inner));
-    schedule_parallelize(schedule, product, m->batch, PARALLEL_TASK);
-    schedule_parallelize(schedule, product, m->column_block->outer, PARALLEL_TASK);
-    schedule_parallelize(schedule, product, m->row_block->outer, PARALLEL_TASK);
-    schedule_parallelize(schedule, product, m->row_tile->inner, PARALLEL_UNROLL);
-    schedule_parallelize(schedule, product, m->column_tile->inner, PARALLEL_UNROLL);
-    schedule_parallelize(schedule, product, m->lanes->inner,
-                         schedule->lanes > 1 ? PARALLEL_VECTOR : PARALLEL_SERIAL);
+    const Transform *lanes = schedule_split(schedule, stage, axis, schedule->lanes);
+    if (schedule->lanes > 1)
+        schedule_parallelize(schedule, stage, lanes->inner, PARALLEL_VECTOR);
+    return lanes;
 }
 
-/* A stage for `operand`, inside the product's task and depth block loops. */
-static Stage *cache_operand(Matmul *m, Stage *reader, const Expr *operand, bool is_right)
+void order_in_block(const MatmulTiling *t, Stage *stage, Axes inner)
 {
-    Schedule *schedule = m->schedule;
-    Axes axes = {0};
-    axes_append(schedule->arena, &axes, AXES(m->batch, is_right ? m->columns : m->rows, m->depth));
-    Stage *cache = schedule_cache(schedule, reader, operand, axes);
-    schedule_promote(schedule, cache, is_right ? m->row_block->outer : m->column_block->outer);
-    schedule_like(schedule, cache, m->product);
-    return cache;
-}
-
-static void order_inside_block(const Matmul *m, Stage *stage, Axes inner)
-{
+    Arena *arena = t->schedule->arena;
     Axes order = {0};
-    axes_append(m->schedule->arena, &order,
-                AXES(m->schedule->unit, m->batch, m->column_block->outer, m->row_block->outer,
-                     m->depth_block->outer));
-    axes_append(m->schedule->arena, &order, inner);
+    axes_append(arena, &order, t->tasks);
+    vec_push(arena, &order, outer_of(t->block));
+    axes_append(arena, &order, inner);
     schedule_reorder(stage, order);
 }
 
-static const Expr *pack_right(Matmul *m, const Expr *operand, OperandOrder order)
+static Axes present(Arena *arena, Axes axes)
 {
-    Schedule *schedule = m->schedule;
-    const Axis *tile = m->column_block->inner, *vector = m->column_tile->inner,
-               *lane = m->lanes->inner;
-    Stage *packed = cache_operand(m, m->product, operand, true);
-    if (order == ORDER_ACROSS || schedule->lanes == 1) {
-        order_inside_block(m, packed, AXES(m->depth_block->inner, tile, vector, lane));
-        schedule_allocate(schedule, packed, AXES(tile, m->depth_block->inner, vector, lane));
-        return stage_read(schedule, packed, 0);
-    }
-    /* Memory runs the other way, so squares of it are read into registers and turned. */
-    Stage *square = cache_operand(m, packed, operand, true);
-    packed->definition.values.items[0] = stage_read(schedule, square, 0);
-    const Transform *steps =
-        schedule_split(schedule, square, m->depth_block->inner, schedule->lanes);
-    schedule_split(schedule, packed, m->depth_block->inner, schedule->lanes);
-    schedule_parallelize(schedule, square, vector, PARALLEL_SERIAL);
-    schedule_parallelize(schedule, packed, vector, PARALLEL_SERIAL);
-    schedule_parallelize(schedule, square, lane, PARALLEL_UNROLL);
-    schedule_parallelize(schedule, square, steps->inner, PARALLEL_VECTOR);
-    schedule_parallelize(schedule, packed, steps->inner, PARALLEL_UNROLL);
-    order_inside_block(m, square, AXES(tile, vector, steps->outer, lane, steps->inner));
-    order_inside_block(m, packed, AXES(tile, vector, steps->outer, steps->inner, lane));
-    schedule_allocate(schedule, packed, AXES(tile, steps->outer, steps->inner, vector, lane));
-    return stage_read(schedule, packed, 0);
+    return axes_without(arena, axes, AXES(NULL));
 }
 
-static const Expr *pack_left(Matmul *m, const Expr *operand, OperandOrder order)
+/* Long rows lie an odd number of lines apart, which spreads them over all of a cache's sets. */
+void allocate_rows(Schedule *schedule, Stage *stage, Axes rows, Axes row)
 {
-    Schedule *schedule = m->schedule;
-    const Axis *tile = m->row_block->inner, *row = m->row_tile->inner,
-               *step = m->depth_block->inner;
-    Stage *packed = cache_operand(m, m->product, operand, false);
-    schedule_parallelize(schedule, packed, row, PARALLEL_SERIAL);
-    const Transform *lanes =
-        schedule_split(schedule, packed, order == ORDER_ACROSS ? row : step, schedule->lanes);
-    if (schedule->lanes > 1)
-        schedule_parallelize(schedule, packed, lanes->inner, PARALLEL_VECTOR);
-    if (order == ORDER_ACROSS) {
-        schedule_parallelize(schedule, packed, lanes->outer, PARALLEL_UNROLL);
-        order_inside_block(m, packed, AXES(step, tile, lanes->outer, lanes->inner));
-        schedule_allocate(schedule, packed, AXES(tile, step, lanes->outer, lanes->inner));
-    } else {
-        order_inside_block(m, packed, AXES(tile, row, lanes->outer, lanes->inner));
+    Axes all = present(schedule->arena, rows);
+    int last_row = all.count - 1;
+    row = present(schedule->arena, row);
+    axes_append(schedule->arena, &all, row);
+    schedule_allocate(schedule, stage, all);
+    int64_t line = CACHE_LINE_BYTES / element_bytes(stage->definition.results.items[0]->element);
+    if (axes_product(row) >= 4 * line)
+        stage->allocation.items[last_row].pitch = (ceil_div(axes_product(row), line) | 1) * line;
+}
+
+static void cut_side(MatmulTiling *t, Side *side, bool has_lanes)
+{
+    Schedule *schedule = t->schedule;
+    Stage *product = t->site->product;
+    int64_t tile = side->blocking.tile * (has_lanes ? schedule->lanes : 1);
+    int64_t tiles = min_i64(side->blocking.tiles, ceil_div(side->axis->extent, tile));
+    side->block = schedule_split(schedule, product, side->axis, tiles * tile);
+    side->tile = schedule_split(schedule, product, side->block->inner, tile);
+    side->registers = side->tile->inner;
+    if (has_lanes) {
+        const Transform *lanes = split_lanes(schedule, product, side->registers);
+        side->registers = lanes->outer;
+        side->lane = t->lane = lanes->inner;
     }
-    return stage_read(schedule, packed, 0);
+    schedule_parallelize(schedule, product, side->registers, PARALLEL_UNROLL);
+}
+
+static const Transform *cut_span(MatmulTiling *t, int64_t length)
+{
+    if (t->span->extent <= length)
+        return NULL;
+    const Transform *split = schedule_split(t->schedule, t->site->product, t->span, length);
+    t->span = split->inner;
+    return split;
+}
+
+static void tile_product(MatmulTiling *t)
+{
+    Schedule *schedule = t->schedule;
+    const MatmulBlocking *blocking = t->blocking;
+    Stage *product = t->site->product;
+    cut_side(t, &t->rows, false);
+    cut_side(t, &t->columns, blocking->form == FORM_OUTER);
+    t->span = t->site->depth;
+    t->part = cut_span(t, blocking->depth * blocking->blocks);
+    t->block = cut_span(t, blocking->depth);
+    t->steps = t->span;
+    if (blocking->form == FORM_INNER) {
+        const Transform *lanes = split_lanes(schedule, product, t->span);
+        t->steps = lanes->outer;
+        t->lane = lanes->inner;
+    }
+    group_steps(t);
+    t->tasks = present(schedule->arena, AXES(schedule->unit, t->site->batch, outer_of(t->part),
+                                             t->columns.block->outer, t->rows.block->outer));
+    FOR_EACH (task, t->tasks)
+        schedule_parallelize(schedule, product, task, PARALLEL_TASK);
+    order_in_block(t, product,
+                   AXES(blocking->sweeps_rows ? t->columns.tile->outer : NULL, t->rows.tile->outer,
+                        t->columns.tile->outer, t->groups, t->steps, t->rows.registers,
+                        t->columns.registers, t->lane));
+}
+
+/* What is packed whole comes first, since its launch does. */
+static void pack_operands(const MatmulTiling *t)
+{
+    bool rows_lead = t->rows.blocking.packing == PACK_WHOLE;
+    const Expr *first = pack_side(t, rows_lead ? &t->rows : &t->columns);
+    const Expr *second = pack_side(t, rows_lead ? &t->columns : &t->rows);
+    bool is_left_first = rows_lead != t->blocking->is_turned;
+    t->site->product->definition.values.items[0] =
+        expr_binary(t->schedule->fusion->pool, OP_MULTIPLY, is_left_first ? first : second,
+                    is_left_first ? second : first);
+}
+
+/* Gives the stage that takes the steps. `sums` is left adding whole tiles to a row-major array. */
+static Stage *keep_tiles_in_registers(const MatmulTiling *t, Stage *sums)
+{
+    const Side *rows = &t->rows, *columns = &t->columns;
+    Stage *tile =
+        schedule_rfactor(t->schedule, sums, present(t->schedule->arena, AXES(t->groups, t->steps)));
+    allocate_rows(t->schedule, sums,
+                  AXES(outer_of(t->part), t->site->batch, columns->block->outer, rows->block->outer,
+                       rows->tile->outer, rows->registers),
+                  AXES(columns->tile->outer, columns->registers, columns->lane));
+    return tile;
+}
+
+/* An epilogue runs along the rows of the result, whichever way the product was turned. */
+static void finish_block(const MatmulTiling *t, Stage *epilogue)
+{
+    Schedule *schedule = t->schedule;
+    const Side *rows = t->blocking->is_turned ? &t->columns : &t->rows,
+               *columns = t->blocking->is_turned ? &t->rows : &t->columns;
+    schedule_split(schedule, epilogue, rows->axis, rows->block->inner->extent);
+    schedule_split(schedule, epilogue, columns->axis, columns->block->inner->extent);
+    if (rows == &t->rows)
+        schedule_split(schedule, epilogue, rows->block->inner, rows->tile->inner->extent);
+    split_lanes(schedule, epilogue, columns->block->inner);
+    FOR_EACH (task, t->tasks)
+        schedule_parallelize(schedule, epilogue, task, PARALLEL_TASK);
+    schedule_reorder(epilogue, t->tasks);
+}
+
+/* For the sum over the parts, and the epilogues that follow it. */
+static void finish_parts(const MatmulTiling *t, Stage *stage)
+{
+    Schedule *schedule = t->schedule;
+    const MatmulSite *site = t->site;
+    const Side *rows = t->blocking->is_turned ? &t->columns : &t->rows,
+               *columns = t->blocking->is_turned ? &t->rows : &t->columns;
+    schedule_reset(schedule, stage);
+    const Transform *down = schedule_split(schedule, stage, rows->axis, rows->block->inner->extent);
+    const Transform *across =
+        schedule_split(schedule, stage, columns->axis, columns->block->inner->extent);
+    int64_t row_sums = t->part->outer->extent * across->inner->extent;
+    const Transform *share =
+        schedule_split(schedule, stage, down->inner,
+                       min_i64(ceil_div(SUMS_PER_TASK, row_sums), down->inner->extent));
+    const Transform *lanes = split_lanes(schedule, stage, across->inner);
+    schedule_reorder(stage, AXES(schedule->unit, site->batch, across->outer, down->outer,
+                                 share->outer, share->inner, lanes->outer));
+    for (int at = 1; at <= stage_find(stage, share->outer); at++)
+        schedule_parallelize(schedule, stage, stage->loops.items[at].axis, PARALLEL_TASK);
+}
+
+static void schedule_sums(const MatmulTiling *t)
+{
+    const MatmulSite *site = t->site;
+    Schedule *schedule = t->schedule;
+    const MatmulBlocking *blocking = t->blocking;
+    Stage *tile = site->product;
+    if (t->part) {
+        Axes in_task = present(schedule->arena, AXES(outer_of(t->block), t->groups, t->steps,
+                                                     t->columns.lane ? NULL : t->lane));
+        tile = keep_tiles_in_registers(t, schedule_rfactor(schedule, site->product, in_task));
+        finish_parts(t, site->product);
+        FOR_EACH (epilogue, site->epilogues)
+            finish_parts(t, epilogue);
+    } else if (t->block || blocking->form == FORM_INNER || blocking->is_turned ||
+               site->descriptor.activation == ACTIVATION_HEAVY) {
+        tile = keep_tiles_in_registers(t, site->product);
+        FOR_EACH (epilogue, site->epilogues)
+            finish_block(t, epilogue);
+    } else {
+        FOR_EACH (epilogue, site->epilogues)
+            schedule_like(schedule, epilogue, site->product);
+    }
+    prefetch_side(t, &t->rows, tile);
+    prefetch_side(t, &t->columns, tile);
+}
+
+static int task_loops(const Stage *stage)
+{
+    int count = 0;
+    FOR_EACH (loop, stage->loops)
+        count += loop.parallel == PARALLEL_TASK;
+    return count;
+}
+
+/* Stages that have different tasks are in different launches. */
+static void share_loops(Schedule *schedule)
+{
+    FOR_EACH (stage, schedule->stages) {
+        schedule_inline(schedule, stage, INT_MAX);
+        if (stage->inlined && (stage->inlined < task_loops(stage) ||
+                               stage->inlined < task_loops(schedule->stages.items[stage_at + 1])))
+            schedule_inline(schedule, stage, 0);
+    }
 }
 
 void schedule_matmul(const MatmulSite *site, const MatmulBlocking *blocking)
 {
-    Schedule *schedule = site->schedule;
-    const MatmulDescriptor *descriptor = &site->descriptor;
-    Matmul m = {.schedule = schedule,
-                .product = site->product,
-                .batch = site->batch,
-                .rows = site->rows,
-                .columns = site->columns,
-                .depth = site->depth};
-    tile_product(&m, blocking);
-    const Expr *left = site->left.value;
-    const Expr *right = pack_right(&m, site->right.value, descriptor->right.order);
-    if (blocking->packs_left)
-        left = pack_left(&m, left, descriptor->left.order);
-    m.product->definition.values.items[0] =
-        expr_binary(schedule->fusion->pool, OP_MULTIPLY, left, right);
-
-    bool is_heavy = descriptor->activation == ACTIVATION_HEAVY;
-    bool has_one_block = m.depth_block->outer->extent == 1;
-    FOR_EACH (epilogue, site->epilogues) {
-        if (has_one_block)
-            schedule_promote(schedule, epilogue, m.depth_block->outer);
-        schedule_like(schedule, epilogue, m.product);
-        if (!has_one_block || is_heavy) {
-            schedule_parallelize(schedule, epilogue, m.row_tile->inner, PARALLEL_SERIAL);
-            order_inside_block(&m, epilogue, AXES(m.row_block->inner, m.row_tile->inner));
-        }
-    }
-    Stage *total = m.product;
-    if (has_one_block)
-        total->loops.items[stage_find(total, m.depth_block->outer)].kind = LOOP_ITERATION;
-    if (!has_one_block || is_heavy)
-        schedule_rfactor(schedule, total, AXES(m.depth_block->inner));
-    FOR_EACH (stage, schedule->stages)
-        schedule_inline(schedule, stage, INT_MAX);
-    schedule->scheduler = "matmul";
+    Side left = {
+        .axis = site->rows, .operand = site->left.value, .order = site->descriptor.left.order};
+    Side right = {
+        .axis = site->columns, .operand = site->right.value, .order = site->descriptor.right.order};
+    MatmulTiling t = {.schedule = site->schedule,
+                      .site = site,
+                      .blocking = blocking,
+                      .rows = blocking->is_turned ? right : left,
+                      .columns = blocking->is_turned ? left : right};
+    t.rows.blocking = blocking->rows;
+    t.columns.blocking = blocking->columns;
+    tile_product(&t);
+    pack_operands(&t);
+    schedule_sums(&t);
+    share_loops(site->schedule);
+    site->schedule->scheduler = "matmul";
 }

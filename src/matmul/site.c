@@ -7,6 +7,8 @@
 enum {
     /* More arithmetic than this is not worth repeating for each register of a tile. */
     MOST_LIGHT_EPILOGUE = 8,
+    /* Nor more than this for each block that an operand is packed for. */
+    MOST_LIGHT_OPERAND = 8,
     WORKSPACE_LIMIT = 32 << 20,
 };
 
@@ -39,13 +41,25 @@ static OperandOrder order_of(const MatmulSite *site, const Expr *operand, const 
     return lead > 0 ? ORDER_ALONG_DEPTH : ORDER_ACROSS;
 }
 
+static bool is_costly(const MatmulSite *site, const Expr *operand)
+{
+    ExprSet all = {.arena = site->schedule->arena};
+    expr_collect(&all, operand);
+    int cost = 0;
+    FOR_EACH (expr, all.nodes)
+        if (expr->kind == EXPR_APPLY && expr->varies)
+            cost += op_cost(expr->op.op, expr->element);
+    return cost > MOST_LIGHT_OPERAND;
+}
+
 static MatmulOperand describe_operand(const MatmulSite *site, SiteOperand *place,
                                       const Axis *free_axis)
 {
     Schedule *schedule = site->schedule;
     const Expr *read = applies(place->value, OP_CONVERT) ? place->value->args[0] : place->value;
     MatmulOperand operand = {.element = place->value->element,
-                             .source = OPERAND_COMPUTED,
+                             .source =
+                                 is_costly(site, place->value) ? OPERAND_COSTLY : OPERAND_DERIVED,
                              .order = order_of(site, place->value, free_axis)};
     bool is_along = operand.order == ORDER_ALONG_DEPTH;
     const Axis *inner = is_along ? site->depth : free_axis,

@@ -112,6 +112,9 @@ typedef struct Stage {
     bool exchanges; /* it reduces thread.x within warps, and all their threads get the result */
     bool streams;   /* its outputs should bypass the caches where they can */
     int inlined;    /* how many loops it shares with the next stage */
+    /* Reads of inputs whose lines a CPU should start to fetch, once for each value of the index.
+     * They may use any of the stage's axes but lanes, and may lie out of bounds. */
+    Exprs prefetches;
 } Stage;
 
 typedef VEC(Stage *) Stages;

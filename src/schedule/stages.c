@@ -70,6 +70,7 @@ static Stage *stage_copy(Arena *arena, const Stage *original)
     DETACH(arena, stage->transforms);
     DETACH(arena, stage->loops);
     DETACH(arena, stage->allocation);
+    DETACH(arena, stage->prefetches);
     return stage;
 }
 

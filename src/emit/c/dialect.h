@@ -90,5 +90,6 @@ const char **c_lane_indices(CPrinter *p, const Index *index);
 void c_declare_buffer(CPrinter *p, const KernelBuffer *buffer);
 CValue c_load(CPrinter *p, const Instr *load);
 void c_store(CPrinter *p, const Instr *store);
+void c_prefetch(CPrinter *p, const Instr *prefetch);
 
 #endif

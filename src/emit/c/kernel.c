@@ -80,8 +80,16 @@ static void print_store(Printer *printer, const Instr *store)
     c_store(c_printer(printer), store);
 }
 
-static const Dialect c_dialect = {
-    .type = type_of, .zero = zero_of, .expression = expression_of, .store = print_store};
+static void print_prefetch(Printer *printer, const Instr *prefetch)
+{
+    c_prefetch(c_printer(printer), prefetch);
+}
+
+static const Dialect c_dialect = {.type = type_of,
+                                  .zero = zero_of,
+                                  .expression = expression_of,
+                                  .store = print_store,
+                                  .prefetch = print_prefetch};
 
 static bool has_wide_vectors(Block block)
 {

@@ -51,6 +51,12 @@ static CValue address(CPrinter *p, const Instr *access)
                     printer_index(&p->base, access->index), element_bytes(access->buffer->element));
 }
 
+/* As far as the second cache. */
+void c_prefetch(CPrinter *p, const Instr *prefetch)
+{
+    printer_line(&p->base, "__builtin_prefetch(%s, 0, 2);", address(p, prefetch).text);
+}
+
 static bool has_vector_mask(const Instr *access)
 {
     return access->mask && access->mask->is_vector;
