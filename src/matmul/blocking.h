@@ -12,16 +12,16 @@ typedef enum MatmulForm {
     FORM_INNER, /* depth: each sum has a register, whose lanes are added up at the end */
 } MatmulForm;
 
-typedef enum Packing {
+typedef enum OperandPacking {
     PACK_NEVER,  /* it is read, or computed, where it is used */
     PACK_BLOCKS, /* each task copies one block at a time */
     PACK_WHOLE,  /* a launch of its own copies it once for all tasks */
-} Packing;
+} OperandPacking;
 
 typedef struct SideBlocking {
     int tile;      /* registers */
     int64_t tiles; /* in one task */
-    Packing packing;
+    OperandPacking packing;
     bool prefetches; /* what the next block or tile will read */
 } SideBlocking;
 

@@ -29,7 +29,7 @@ static int64_t pick_extent(Case *c, int64_t least, int64_t most)
 
 static SideBlocking pick_side(Case *c, int most_tile)
 {
-    return (SideBlocking){(int)pick(c, 1, most_tile), pick(c, 1, 5), (Packing)pick(c, 0, 2),
+    return (SideBlocking){(int)pick(c, 1, most_tile), pick(c, 1, 5), (OperandPacking)pick(c, 0, 2),
                           pick(c, 0, 1)};
 }
 
