@@ -294,11 +294,13 @@ PLAIT_API plait_status plait_explain(const plait_executable *executable,
 /* One of the counts, by its key in the JSON, such as "kernels"; -1 if there is no such key. */
 PLAIT_API int64_t plait_explain_count(const plait_executable *executable, const char *key);
 
-/* Frees text or bytes that came from one of this client's executables. Accepts NULL memory. */
+/* Frees text or bytes that came from this client's executables or graphs. Accepts NULL memory. */
 PLAIT_API void plait_free(plait_client *client, void *memory);
 
 #ifdef __cplusplus
 }
 #endif
+
+#include "plait_graph.h"
 
 #endif

@@ -26,7 +26,7 @@ add_custom_command(
 if(NOT SKBUILD)
   set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/plait)
   install(TARGETS plait_shared plait_static EXPORT plait)
-  install(FILES include/plait.h TYPE INCLUDE)
+  install(FILES include/plait.h include/plait_graph.h TYPE INCLUDE)
   install(EXPORT plait NAMESPACE plait:: FILE plait-config.cmake DESTINATION ${package_folder})
   write_basic_package_version_file(plait-config-version.cmake COMPATIBILITY AnyNewerVersion)
   install(FILES ${CMAKE_BINARY_DIR}/plait-config-version.cmake DESTINATION ${package_folder})

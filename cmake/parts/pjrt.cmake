@@ -1,9 +1,10 @@
-# The PJRT plugin. It holds its own copy of the core, and shows none of it to the host process.
+# The PJRT plugin. It holds its own copy of the core, and shows only plait.h, for the Python
+# package. Its own calls of those functions never bind to a libplait in the same process.
 file(GLOB pjrt_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/pjrt/*.c)
 set(pjrt_exports ${PROJECT_SOURCE_DIR}/src/pjrt/exports.map)
 add_library(plait_pjrt SHARED ${pjrt_sources})
 target_link_libraries(plait_pjrt PRIVATE plait_core)
-target_link_options(plait_pjrt PRIVATE LINKER:--version-script=${pjrt_exports})
+target_link_options(plait_pjrt PRIVATE LINKER:-Bsymbolic LINKER:--version-script=${pjrt_exports})
 set_target_properties(plait_pjrt PROPERTIES LINK_DEPENDS ${pjrt_exports})
 
 if(SKBUILD)

@@ -4,6 +4,7 @@
 #include "compile/engine.h"
 #include "ir/foreign.h"
 #include "ir/verify.h"
+#include "manual/program.h"
 #include "plan/plan.h"
 #include "plan/resident.h"
 #include "simplify/simplify.h"
@@ -15,6 +16,7 @@ typedef struct Compilation {
     Arena *scratch;
     const Function *entry;
     Partition *partition;
+    Schedule *by_hand; /* if the program brings its own */
     Generator generator;
     Program *program;
     Distribution distribution;
@@ -71,8 +73,14 @@ static Status pass_read(Compilation *c)
         vec_push(c->module->arena, &c->distribution.results,
                  (ShardedType){.global = entry->body->results.items[at]->type});
     TRY(start_program(c));
+    if (module_has_script(c->module)) {
+        TRY(schedule_by_script(c->scratch, c->module, &c->options->target, &c->by_hand,
+                               &c->partition, c->error));
+        TRY(start_program(c));
+    }
     c->program->is_reference = c->options->engine == ENGINE_REFERENCE;
-    return c->program->is_reference ? leave_to_evaluator(c) : OK;
+    bool lacks_compiler = c->options->engine == ENGINE_AUTO && c->options->lacks_compiler;
+    return c->program->is_reference || (c->by_hand && lacks_compiler) ? leave_to_evaluator(c) : OK;
 }
 
 static Status pass_simplify(Compilation *c)
@@ -107,7 +115,8 @@ static Status pass_generate(Compilation *c)
     c->generator = (Generator){.scratch = c->scratch,
                                .program = c->program,
                                .error = c->error,
-                               .matmuls = c->options->matmuls};
+                               .matmuls = c->options->matmuls,
+                               .by_hand = c->by_hand};
     return generate_kernels(&c->generator, c->partition);
 }
 
@@ -156,6 +165,9 @@ static Status run_passes(void *context)
     c->scratch = arena_child(c->module->arena);
     Dump dump = dump_start(c->scratch, c->options->dump_folder, c->module);
     for (int p = 0; p < COUNT_OF(passes) && !c->is_done; p++) {
+        /* A schedule by hand is for the graph as it was read, and makes it one unit. */
+        if (c->by_hand && passes[p].product <= PRODUCT_PARTITION)
+            continue;
         TRY(passes[p].run(c));
         if (p > 0 && passes[p].product == PRODUCT_GRAPH &&
             verify_module(c->module, c->error) != OK) {

@@ -18,7 +18,7 @@ Use *use_of_other(NestTree *tree, const Use *use, const Tensor *tensor);
  * `writing` is a loop of the producer's, or NULL for index 0. */
 bool is_same_trip(const NestTree *tree, const Use *use, const Loop *writing, const Loop *reading);
 
-/* The stage's loop along `dimension`; NULL if it has none, or only a broadcast one. */
+/* The stage's loop along `dimension`; NULL if it has none, or one that repeats a point. */
 const Loop *loop_along(const Stage *stage, Dimension dimension);
 
 /* Whether each point along `dimension` has its own copy of such memory. */

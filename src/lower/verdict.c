@@ -6,7 +6,9 @@ const Loop *loop_along(const Stage *stage, Dimension dimension)
     FOR_EACH (loop, stage->loops)
         if (loop.parallel == dimension.parallel &&
             (loop.parallel != PARALLEL_TASK || loop_at == dimension.task_loop))
-            return loop.kind == LOOP_BROADCAST ? NULL : &stage->loops.items[loop_at];
+            return loop.kind == LOOP_BROADCAST || loop.axis->extent == 1
+                       ? NULL
+                       : &stage->loops.items[loop_at];
     return NULL;
 }
 

@@ -107,6 +107,26 @@ static ProgramKernel describe_launch(const Schedule *schedule, const Launch *lau
     return kernel;
 }
 
+static void add_launches(Generator *generator, Arena *arena, UnitCode *code, const Lowered *lowered)
+{
+    FOR_EACH (overwrite, lowered->overwrites)
+        vec_push(generator->scratch, &code->overwrites, overwrite);
+    Tensors temporaries = {0};
+    FOR_EACH (launch, lowered->launches)
+        add_launch(generator, arena, code, &temporaries, &launch,
+                   describe_launch(lowered->schedule, &launch));
+}
+
+static Status generate_by_hand(Generator *generator, const Unit *unit, Arena *arena)
+{
+    UnitCode *code = NEW(generator->scratch, UnitCode);
+    map_set(generator->scratch, &generator->codes, unit, code);
+    Lowered lowered;
+    TRY(lower_schedule(generator->by_hand, &lowered, generator->error));
+    add_launches(generator, arena, code, &lowered);
+    return OK;
+}
+
 static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena)
 {
     const Fusion *fusion = fusion_of(arena, unit);
@@ -127,13 +147,7 @@ static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena
         error_blame(generator->error, unit->node);
         return generator->error->status = ERR_INTERNAL;
     }
-
-    FOR_EACH (overwrite, lowered.overwrites)
-        vec_push(generator->scratch, &code->overwrites, overwrite);
-    Tensors temporaries = {0};
-    FOR_EACH (launch, lowered.launches)
-        add_launch(generator, arena, code, &temporaries, &launch,
-                   describe_launch(lowered.schedule, &launch));
+    add_launches(generator, arena, code, &lowered);
     return OK;
 }
 
@@ -159,7 +173,9 @@ Status generate_kernels(Generator *generator, const Partition *partition)
         if (unit->kind != UNIT_KERNEL && unit->kind != UNIT_SORT)
             continue;
         Arena *arena = arena_child(generator->scratch);
-        TRY((unit->kind == UNIT_SORT ? generate_sort : generate_unit)(generator, unit, arena));
+        TRY((unit->kind == UNIT_SORT ? generate_sort
+             : generator->by_hand    ? generate_by_hand
+                                     : generate_unit)(generator, unit, arena));
         arena_destroy(arena);
     }
     return OK;

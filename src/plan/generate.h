@@ -5,6 +5,7 @@
 #include "fuse/fuse.h"
 #include "matmul/cache.h"
 #include "plan/program.h"
+#include "schedule/schedule.h"
 
 /* A value of the graph, or else the unit's own temporary of that number. */
 typedef struct CodeArgument {
@@ -29,10 +30,11 @@ typedef struct Generator {
     Arena *scratch; /* outlives planning, and is under the program's guard */
     Program *program;
     Error *error;
-    MatmulCache *matmuls; /* may be NULL */
-    Table plans;          /* by descriptor */
-    Table kernels;        /* by digest */
-    PointerMap codes;     /* from each kernel Unit to its UnitCode */
+    MatmulCache *matmuls;    /* may be NULL */
+    const Schedule *by_hand; /* if set, of the only kernel unit */
+    Table plans;             /* by descriptor */
+    Table kernels;           /* by digest */
+    PointerMap codes;        /* from each kernel Unit to its UnitCode */
 } Generator;
 
 /* Adds the distinct kernels to the program. */

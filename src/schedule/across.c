@@ -139,7 +139,7 @@ Stages schedule_combine_across(Schedule *schedule, Stage *stage)
     FOR_EACH (added, c.added) {
         schedule_inline(schedule, added, INT_MAX);
         if (stage->name)
-            added->name = arena_printf(schedule->arena, "%s.%d", stage->name, added_at + 1);
+            added->name = arena_printf(schedule->arena, "%s:%d", stage->name, added_at + 1);
     }
     return c.added;
 }

@@ -22,7 +22,7 @@ const char *stage_name(const Schedule *schedule, const Stage *stage)
                        : arena_printf(schedule->arena, "t%d", schedule_position(schedule, stage));
 }
 
-static void print_loop(Text *text, Loop loop)
+void loop_print(Text *text, Loop loop)
 {
     static const char *const kinds[] = {"", "r", "b"};
     if (loop.parallel != PARALLEL_SERIAL)
@@ -34,7 +34,7 @@ const char *loop_name(const Schedule *schedule, const Stage *stage, Loop loop)
 {
     Text text = {.arena = schedule->arena};
     text_printf(&text, "loop %d (", stage_find(stage, loop.axis) - 1);
-    print_loop(&text, loop);
+    loop_print(&text, loop);
     const char *separator = ", from axis ";
     FOR_EACH (root, stage->definition.axes) {
         if (!stage_axis_derives_from(stage, loop.axis, root))
@@ -65,7 +65,7 @@ void stage_print(Text *text, const Schedule *schedule, const Stage *stage)
         if (loop.axis != schedule->unit) {
             text_add(text, separator);
             text_add(text, loop.axis == stage->skipped ? "if " : "");
-            print_loop(text, loop);
+            loop_print(text, loop);
             separator = ", ";
         }
         if (loop_at + 1 == stage->inlined) {

@@ -183,10 +183,6 @@ void schedule_parallelize(Schedule *schedule, Stage *stage, const Axis *axis, Pa
 /* Adds an innermost broadcast loop over an axis of some other stage's. */
 void schedule_promote(Schedule *schedule, Stage *stage, const Axis *axis);
 
-/* Promotion that later transforms can act on: a private stage comes to range over `axis` too, as
- * its innermost loop. Readers that range over it read their own copy, and others the first. */
-void schedule_expand(Schedule *schedule, Stage *stage, const Axis *axis);
-
 /* Gives `stage` those of the reference's transforms, order and parallel types that apply to it. */
 void schedule_like(Schedule *schedule, Stage *stage, const Stage *reference);
 
@@ -231,6 +227,7 @@ void schedule_inline(Schedule *schedule, Stage *stage, int most);
  * broadcast ones b, and `if` one that may be skipped; the bar closes the loops that are shared with
  * the next stage. */
 void stage_print(Text *text, const Schedule *schedule, const Stage *stage);
+void loop_print(Text *text, Loop loop);
 
 /* For messages. Loops are numbered from 0, leaving out the unit loop. */
 const char *parallel_name(Parallel parallel);

@@ -212,55 +212,6 @@ Stage *schedule_cache_result(Schedule *schedule, Stage *stage)
     return work;
 }
 
-typedef struct Expansion {
-    ExprPool *pool;
-    Tensors before, after;
-    const Axis *axis;
-    const Index *copy;
-} Expansion;
-
-static const Expr *read_copy(void *context, const Tensor *tensor, const Index *position)
-{
-    const Expansion *e = context;
-    int at = tensors_find(e->before, tensor);
-    return at < 0
-               ? NULL
-               : expr_read(e->pool, e->after.items[at],
-                           index_scale_add(&e->pool->indices, position, e->axis->extent, e->copy));
-}
-
-static void redirect_reader(Expansion *e, Stage *reader)
-{
-    Definition *definition = &reader->definition, start = {.initials = definition->initials};
-    const Index *first = index_constant(&e->pool->indices, 0);
-    e->copy = axes_find(reader->logical, e->axis) >= 0 ? e->axis->variable : first;
-    definition_rewrite(&(Rewriter){.pool = e->pool, .context = e, .read = read_copy}, &start);
-    definition->initials = start.initials;
-    e->copy = axes_find(definition->axes, e->axis) >= 0 ? e->axis->variable : first;
-    definition_rewrite(&(Rewriter){.pool = e->pool, .context = e, .read = read_copy}, definition);
-}
-
-void schedule_expand(Schedule *schedule, Stage *stage, const Axis *axis)
-{
-    Arena *arena = schedule->arena;
-    Definition *definition = &stage->definition;
-    ENSURE(arena, axes_find(definition->axes, axis) < 0 && stage_find(stage, axis) < 0);
-    Expansion e = {.pool = schedule->fusion->pool, .before = definition->results, .axis = axis};
-    FOR_EACH (result, definition->results) {
-        ENSURE(arena, !result->value && !definition->target);
-        vec_push(arena, &e.after,
-                 tensor_create(arena, result->element, result->count * axis->extent));
-    }
-    definition->results = e.after;
-    DETACH(arena, definition->axes);
-    DETACH(arena, stage->logical);
-    vec_push(arena, &definition->axes, axis);
-    vec_push(arena, &stage->logical, axis);
-    vec_push(arena, &stage->loops, (Loop){axis, LOOP_ITERATION, PARALLEL_SERIAL});
-    for (int s = schedule_position(schedule, stage) + 1; s < schedule->stages.count; s++)
-        redirect_reader(&e, schedule->stages.items[s]);
-}
-
 const Expr *stage_read(const Schedule *schedule, const Stage *stage, int result)
 {
     ExprPool *pool = schedule->fusion->pool;

@@ -21,10 +21,11 @@ def test_the_entry_point_selects_plait():
     assert metadata.version("plait") in device.client.platform_version
 
 
-def test_the_plugin_exports_one_symbol():
+def test_the_plugin_exports_only_its_two_interfaces():
     library = resources.files("plait") / "libplait_pjrt.so"
     listing = subprocess.check_output(["nm", "-D", "--defined-only", str(library)], text=True)
-    assert [line.split()[-1] for line in listing.splitlines()] == ["GetPjrtApi"]
+    names = [line.split()[-1] for line in listing.splitlines()]
+    assert [name for name in names if not name.startswith("plait_")] == ["GetPjrtApi"]
 
 
 def unselected():
