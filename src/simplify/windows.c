@@ -1,17 +1,13 @@
-/* Operations on sliding windows, as a pad, a view of every window, and a reduction or product. */
+/* Operations on sliding windows, as a pad, a view of every window, and a reduction. */
 #include "base/arith.h"
 #include "simplify/rewriter.h"
+#include "simplify/window.h"
 
 /* select_and_scatter is written out once for each position in its window. */
 enum { MOST_POSITIONS_UNROLLED = 64 };
 
-/* Each list has an entry for every axis of the operand. */
-typedef struct Window {
-    Dims sizes, strides, dilations, low, high, interior;
-} Window;
-
-static void add_window_axis(Window *window, int64_t size, const Node *node, int at, Key base,
-                            Key dilations)
+void add_window_axis(Window *window, int64_t size, const Node *node, int at, Key base,
+                     Key dilations)
 {
     bool slides = at >= 0;
     dims_push(&window->sizes, size);
@@ -31,8 +27,7 @@ static Window pooling_window(const Node *node)
     return window;
 }
 
-/* Whether the padded operand and the view of its windows are within the limits on types. */
-static bool is_expressible(const Window *window, Dims shape)
+bool window_is_expressible(const Window *window, Dims shape)
 {
     double padded_count = 1, view_count = 1;
     FOR_EACH (extent, shape) {
@@ -52,7 +47,7 @@ static Value *pad_for(Builder *b, const Window *window, Value *x, Value *padding
     return build_pad(b, x, padding, window->low, window->high, window->interior);
 }
 
-static Value *windows_of(Builder *b, const Window *window, Value *x, Value *padding)
+Value *windows_of(Builder *b, const Window *window, Value *x, Value *padding)
 {
     return build_windows(b, pad_for(b, window, x, padding), window->sizes, window->strides,
                          window->dilations);
@@ -76,7 +71,7 @@ Values expand_reduce_window(Rewriter *r, Node *node)
 {
     Window window = pooling_window(node);
     Dims shape = shape_of(node_operand(node, 0));
-    if (is_cumulative(&window, shape) || !is_expressible(&window, shape))
+    if (is_cumulative(&window, shape) || !window_is_expressible(&window, shape))
         return (Values){0};
     int count = node->results.count;
     Values operands = {0};
@@ -87,105 +82,6 @@ Values expand_reduce_window(Rewriter *r, Node *node)
                                                   node_operand(node, count + operand_at)));
     return build_reduce(&r->builder, operands, dims_range(shape.count, shape.count),
                         node->regions.items[0]);
-}
-
-/* An axis, then the spatial axes, then another. */
-static Dims around(const Node *node, Key first, Key spatial, Key last)
-{
-    Dims axes = dims_filled(1, node_int(node, first)), middle = node_dims(node, spatial);
-    FOR_EACH (axis, middle)
-        dims_push(&axes, axis);
-    dims_push(&axes, node_int(node, last));
-    return axes;
-}
-
-/* The kernel as [input feature, position..., group, output feature]. */
-static DotSide kernel_side(Builder *b, const Node *node, int64_t groups)
-{
-    Value *kernel =
-        build_transpose(b, node_operand(node, 1),
-                        around(node, KEY_KERNEL_INPUT_FEATURE_DIMENSION,
-                               KEY_KERNEL_SPATIAL_DIMENSIONS, KEY_KERNEL_OUTPUT_FEATURE_DIMENSION));
-    Dims shape = shape_of(kernel), reversed = {0};
-    int last = shape.count - 1;
-    for (int d = 1; d < last; d++)
-        if (node_int_at(node, KEY_WINDOW_REVERSAL, d - 1, 0))
-            dims_push(&reversed, d);
-    dims_push(&shape, shape.items[last] / groups);
-    shape.items[last] = groups;
-    DotSide side = {build_reverse(b, kernel, reversed), dims_filled(1, last),
-                    dims_range(1, last - 1)};
-    if (groups == 1) {
-        /* With no reshape in the way, the product can absorb the transpose. */
-        side.batch.count = 0;
-    } else {
-        side.value = build_reshape(b, side.value, shape);
-    }
-    dims_push(&side.contracting, 0);
-    return side;
-}
-
-/* The windows as [batch group, batch, output position..., feature group, feature, position...]. */
-static DotSide input_side(Builder *b, const Node *node, Value *windows)
-{
-    int64_t batch_groups = max_i64(node_int(node, KEY_BATCH_GROUP_COUNT), 1);
-    int64_t feature_groups = max_i64(node_int(node, KEY_FEATURE_GROUP_COUNT), 1);
-    int rank = windows->type.rank / 2;
-    DotSide side = {0};
-    Dims shape = {0};
-    for (int d = 0; d < rank; d++) {
-        int64_t groups = d == 0 ? batch_groups : d == rank - 1 ? feature_groups : 1;
-        if (groups > 1) {
-            dims_push(&side.batch, shape.count);
-            dims_push(&shape, groups);
-        }
-        dims_push(&shape, windows->type.dims[d] / groups);
-    }
-    int feature = shape.count - 1;
-    for (int d = 1; d < rank - 1; d++) {
-        dims_push(&side.contracting, shape.count);
-        dims_push(&shape, windows->type.dims[rank + d]);
-    }
-    dims_push(&side.contracting, feature);
-    side.value = build_reshape(b, windows, shape);
-    return side;
-}
-
-Value *expand_convolution(Rewriter *r, Node *node)
-{
-    Builder *b = &r->builder;
-    Type type = only_result(node)->type, kernel = node_operand(node, 1)->type;
-    if (is_empty(kernel))
-        return build_number(b, type, 0);
-    Value *x = build_transpose(b, node_operand(node, 0),
-                               around(node, KEY_INPUT_BATCH_DIMENSION, KEY_INPUT_SPATIAL_DIMENSIONS,
-                                      KEY_INPUT_FEATURE_DIMENSION));
-    Window window = {0};
-    for (int d = 0; d < type.rank; d++) {
-        int at = d == type.rank - 1 ? -1 : d - 1;
-        int64_t size =
-            at < 0 ? 1 : kernel.dims[node_int_at(node, KEY_KERNEL_SPATIAL_DIMENSIONS, at, 0)];
-        add_window_axis(&window, size, node, at, KEY_LHS_DILATION, KEY_RHS_DILATION);
-    }
-    if (!is_expressible(&window, shape_of(x)))
-        return NULL;
-    Value *zero = build_number(b, type_scalar(x->type.element), 0);
-    DotSide lhs = input_side(b, node, windows_of(b, &window, x, zero));
-    int64_t groups = lhs.batch.count ? lhs.value->type.dims[lhs.batch.items[0]] : 1;
-    DotSide rhs = kernel_side(b, node, groups);
-    Value *product = build_dot(b, &lhs, &rhs, type.element, node_ints(node, KEY_PRECISION_CONFIG));
-
-    Dims order = around(node, KEY_OUTPUT_BATCH_DIMENSION, KEY_OUTPUT_SPATIAL_DIMENSIONS,
-                        KEY_OUTPUT_FEATURE_DIMENSION);
-    if (groups > 1) {
-        Dims group_inward = dims_range(1, type.rank - 1), shape = {0};
-        dims_push(&group_inward, 0);
-        dims_push(&group_inward, type.rank);
-        FOR_EACH (axis, order)
-            dims_push(&shape, type.dims[axis]);
-        product = build_reshape(b, build_transpose(b, product, group_inward), shape);
-    }
-    return build_transpose(b, product, dims_inverse(order));
 }
 
 static Dims position_at(Dims sizes, int64_t number)
@@ -250,7 +146,7 @@ Value *expand_select_and_scatter(Rewriter *r, Node *node)
     if (is_empty(source->type))
         return result;
     Window window = pooling_window(node);
-    if (!is_expressible(&window, shape) || !region_is_elementwise(node->regions.items[0]) ||
+    if (!window_is_expressible(&window, shape) || !region_is_elementwise(node->regions.items[0]) ||
         !region_is_elementwise(node->regions.items[1]))
         return NULL;
     int64_t count = type_count((Type){.rank = window.sizes.count, .dims = window.sizes.items});

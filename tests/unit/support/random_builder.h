@@ -166,8 +166,22 @@ Step step_reduce, step_normalize, step_softmax, step_argmax, step_sort, step_red
 /* A region that applies `op` to two scalars, or returns the second if `op` is NULL. */
 const char *combiner_text(Builder *builder, const char *op, Element element);
 
+/* `start` may be NULL, for any that suits `op`. */
+Tensor *reduced(Builder *builder, const char *op, Tensor *x, List axes, Tensor *start);
+Tensor *broadcast_back(Builder *builder, Tensor *summary, const Tensor *x, List axes);
+
 /* random_contractions.c */
 Step step_dot, step_convolution;
+
+typedef struct Side {
+    Tensor *tensor;
+    List batch, contracting;
+} Side;
+
+Tensor *dot(Builder *builder, const Side *lhs, const Side *rhs);
+
+/* random_attention.c */
+Step step_attention;
 
 /* random_control.c */
 Step step_while, step_case, step_call;

@@ -32,12 +32,7 @@ static Tensor *pick_factor(Builder *builder)
     return is_float(x) && is_exact(x) && x->facts.bound > 64 ? tamed(builder, x) : x;
 }
 
-typedef struct Side {
-    Tensor *tensor;
-    List batch, contracting;
-} Side;
-
-static Tensor *dot(Builder *builder, const Side *lhs, const Side *rhs)
+Tensor *dot(Builder *builder, const Side *lhs, const Side *rhs)
 {
     List dims = {0}, depth = {0};
     for (int at = 0; at < lhs->batch.count; at++)

@@ -14,7 +14,7 @@ static const struct {
     {step_dynamic_update, 3}, {step_reduce, 10},       {step_normalize, 8}, {step_softmax, 2},
     {step_argmax, 3},         {step_reduce_window, 3}, {step_sort, 1},      {step_dot, 6},
     {step_convolution, 3},    {step_while, 4},         {step_case, 2},      {step_call, 2},
-    {step_non_finite, 3},
+    {step_non_finite, 3},     {step_attention, 1},
 };
 
 static Step *random_step(Builder *builder)

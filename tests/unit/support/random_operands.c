@@ -80,7 +80,7 @@ static const char *scalar_text(Builder *builder, Element element, double value)
         return FORMAT(builder, "%" PRId64, (int64_t)value);
     uint64_t bits = 0;
     store_float(element, &bits, value);
-    if (!isfinite(value))
+    if (!(fabs(value) < 0x1p63))
         return FORMAT(builder, "0x%" PRIX64, bits);
     return FORMAT(builder, "%s%" PRId64 ".0", signbit(value) ? "-" : "", (int64_t)fabs(value));
 }

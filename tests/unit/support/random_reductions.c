@@ -83,7 +83,7 @@ static List split_axes(const Tensor *x, List axes, List *kept, int64_t *count)
     return dims;
 }
 
-static Tensor *reduced(Builder *builder, const char *op, Tensor *x, List axes, Tensor *start)
+Tensor *reduced(Builder *builder, const char *op, Tensor *x, List axes, Tensor *start)
 {
     Element element = x->type.element;
     List kept;
@@ -98,7 +98,7 @@ static Tensor *reduced(Builder *builder, const char *op, Tensor *x, List axes, T
 }
 
 /* Undoes the shape of a reduction of `x`, at once or by way of axes of extent 1, as JAX does. */
-static Tensor *broadcast_back(Builder *builder, Tensor *summary, const Tensor *x, List axes)
+Tensor *broadcast_back(Builder *builder, Tensor *summary, const Tensor *x, List axes)
 {
     List kept, ones = dims_of(x);
     split_axes(x, axes, &kept, &(int64_t){0});
