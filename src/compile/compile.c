@@ -45,33 +45,20 @@ static Status leave_to_evaluator(Compilation *c)
     return OK;
 }
 
-static int count_in(const Module *module, const char *name, int given)
-{
-    const Attr *attr = attrs_named(module->attrs, name);
-    bool is_stated =
-        attr && attr->kind == ATTR_INT && attr->integer > 0 && attr->integer <= 1 << 15;
-    return given ? given : is_stated ? (int)attr->integer : 1;
-}
-
 static Status pass_read(Compilation *c)
 {
     Processes processes = c->options->processes;
     if (transport_between(processes, processes.count) == TRANSPORT_MPI)
         c->signature = module_signature(c->module);
-    c->distribution.replicas = count_in(c->module, "mhlo.num_replicas", c->options->replicas);
-    c->distribution.partitions = count_in(c->module, "mhlo.num_partitions", c->options->partitions);
-    if (c->distribution.partitions > 1 || c->distribution.replicas > 1)
-        return fail(c->error, ERR_UNSUPPORTED,
-                    "Plait compiles for one device (partitions: %d, replicas: %d)",
-                    c->distribution.partitions, c->distribution.replicas);
+    c->distribution.replicas = c->options->replicas;
+    c->distribution.partitions = c->options->partitions;
+    return OK;
+}
+
+static Status pass_shard(Compilation *c)
+{
+    TRY(shard_module(c->module, &c->distribution, c->error));
     TRY(flatten_foreign_calls(c->module, c->error));
-    const Function *entry = module_function(c->module, "main");
-    for (int at = 0; entry && at < entry->body->parameters.count; at++)
-        vec_push(c->module->arena, &c->distribution.arguments,
-                 (ShardedType){.global = entry->body->parameters.items[at]->type});
-    for (int at = 0; entry && at < entry->body->results.count; at++)
-        vec_push(c->module->arena, &c->distribution.results,
-                 (ShardedType){.global = entry->body->results.items[at]->type});
     TRY(start_program(c));
     if (module_has_script(c->module)) {
         TRY(schedule_by_script(c->scratch, c->module, &c->options->target, &c->by_hand,
@@ -88,6 +75,7 @@ static Status pass_simplify(Compilation *c)
     SimplifyOptions options = {c->options->allocator, &c->options->target,
                                c->options->engine == ENGINE_AUTO};
     TRY(simplify_module(c->module, &options, c->error));
+    combine_collectives(c->module);
     TRY(start_program(c));
     bool needs_kernels =
         c->options->engine != ENGINE_AUTO || !(c->options->lacks_compiler || is_tiny(c->entry));
@@ -140,7 +128,8 @@ static const struct {
     Status (*run)(Compilation *c);
     Product product;
 } passes[] = {
-    {"read", pass_read, PRODUCT_GRAPH},           /* the reference engine stops here */
+    {"read", pass_read, PRODUCT_GRAPH},
+    {"shard", pass_shard, PRODUCT_GRAPH}, /* one device's share; the reference engine stops here */
     {"simplify", pass_simplify, PRODUCT_GRAPH},   /* tiny programs stop here */
     {"contract", pass_contract, PRODUCT_GRAPH},   /* multiply-adds, before anything is recomputed */
     {"fuse", pass_fuse, PRODUCT_PARTITION},       /* the graph into units */

@@ -218,7 +218,9 @@ void explain_program(Text *text, const Program *program, ExplainFormat format)
         write_counts(text, program);
         if (target_is_gpu(&program->target))
             write_limits(text, &program->target.gpu);
-        text_add(text, "\n");
+        FOR_EACH (note, program->distribution.notes)
+            text_printf(text, "\nsharding: %s", note);
+        text_add(text, program->distribution.notes.count ? "\n\n" : "\n");
         write_steps(text, program, &program->steps, 0);
         if (format == EXPLAIN_SCHEDULES)
             write_schedules(text, program);

@@ -1,5 +1,6 @@
 #include "explain/explain.h"
 
+#include "explain/layout_copies.h"
 #include "ir/foreign.h"
 
 #include <string.h>
@@ -60,7 +61,7 @@ static void count_bytes(Report *report, const Program *program)
     add_bytes(&report->peak_bytes, report->temporary_bytes);
 }
 
-/* No step yet has a change of layout or a transfer, so those count 0. */
+/* No step yet has a transfer, so those count 0. */
 Report report_of(Arena *arena, const Program *program)
 {
     Census census = {.program = program,
@@ -69,6 +70,7 @@ Report report_of(Arena *arena, const Program *program)
     count_steps(&census, &program->steps);
     FOR_EACH (plan, program->plans)
         census.report.matmul_plans_built += plan->is_new;
+    census.report.layout_copies = count_layout_copies(arena, program);
     count_bytes(&census.report, program);
     return census.report;
 }

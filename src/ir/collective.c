@@ -72,7 +72,7 @@ Op collective_combiner(const Node *node)
 {
     const Region *region = node->regions.count ? node->regions.items[0] : NULL;
     const Node *only = region && region->nodes.count == 1 ? region->nodes.items[0] : NULL;
-    if (!only || !op_has(only->op, TRAIT_COMMUTES) || only->operands.count != 2 ||
+    if (!only || !op_has(only->op, TRAIT_COMMUTES) || region->parameters.count != 2 ||
         region->results.items[0]->node != only)
         return OP_COUNT;
     const Value *left = node_operand(only, 0), *right = node_operand(only, 1);

@@ -34,11 +34,13 @@ typedef struct ShardedType {
     Sharding sharding;
 } ShardedType;
 
+typedef VEC(ShardedType) ShardedTypes;
+
 /* With several replicas, `global` is what one replica takes or gives, and the shardings repeat in
  * each: ask them about device % partitions. */
 typedef struct Distribution {
     int replicas, partitions;
-    VEC(ShardedType) arguments, results;
+    ShardedTypes arguments, results;
     VEC(const char *) notes; /* for `explain`: what was gathered for want of a rule */
 } Distribution;
 

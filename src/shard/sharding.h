@@ -19,6 +19,8 @@ typedef struct Mesh {
     int radices[MAX_DIGITS], strides[MAX_DIGITS];
     DigitSet axis_ends; /* the last digit of each named axis */
     int size;
+    bool has_all;         /* of a replica's devices */
+    bool is_plain;        /* each device is at the position of its own number */
     const int *devices;   /* by position */
     const int *positions; /* by device; -1 for one that is not in the mesh */
 } Mesh;
@@ -38,6 +40,17 @@ typedef struct Sharding {
     Split splits[MAX_DIGITS]; /* by axis, and outermost first within one */
 } Sharding;
 
+/* Digits in order, most significant first. */
+typedef struct Digits {
+    int count;
+    uint8_t items[MAX_DIGITS];
+} Digits;
+
+static inline void digits_push(Digits *digits, int digit)
+{
+    digits->items[digits->count++] = (uint8_t)digit;
+}
+
 static inline bool has_digit(DigitSet digits, int digit)
 {
     return digits >> digit & 1;
@@ -47,6 +60,25 @@ static inline int mesh_coordinate(const Mesh *mesh, int position, int digit)
 {
     return position / mesh->strides[digit] % mesh->radices[digit];
 }
+
+DigitSet digits_set(Digits digits);
+Digits digits_in(DigitSet set);
+Digits digits_from(Digits digits, int first);
+Digits digits_joined(Digits a, Digits b);
+int digits_in_common(Digits a, Digits b); /* the length of the prefix that they share */
+int digits_product(const Mesh *mesh, Digits digits);
+
+/* The number that `digits` of `position` spell, and the position in which they spell `number`. */
+int digits_read(const Mesh *mesh, Digits digits, int position);
+int digits_write(const Mesh *mesh, Digits digits, int position, int number);
+
+/* The digits that split one axis. */
+Digits sharding_on(const Sharding *sharding, int axis);
+void sharding_set(Sharding *sharding, int axis, Digits digits);
+
+/* Whether every device has all of the tensor, whatever the mesh. */
+bool is_replicated(const Sharding *sharding);
+bool sharding_equal(const Sharding *a, const Sharding *b);
 
 /* The digits that split the tensor. */
 DigitSet sharding_digits(const Sharding *sharding);
@@ -58,5 +90,6 @@ int sharding_parts(const Sharding *sharding, int axis);
 int sharding_part_on(const Sharding *sharding, int axis, int device);
 
 Dims sharding_local_shape(const Sharding *sharding, Type global);
+int64_t sharding_local_count(const Sharding *sharding, Type global);
 
 #endif

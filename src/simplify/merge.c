@@ -124,8 +124,9 @@ static bool is_sought(const void *entry, const void *key)
 const Node *merge_node(Rewriter *r, Node *node)
 {
     put_in_order(node);
+    bool is_opaque = is_foreign_call(node) || op_has(node->op, TRAIT_COLLECTIVE);
     if (node->op == OP_OPTIMIZATION_BARRIER ||
-        (is_foreign_call(node) ? node_acts(node) : node_has_effect(node)))
+        (is_opaque ? node_acts(node) : node_has_effect(node)))
         return NULL;
     uint64_t hash = hash_node(r, 0, node);
     /* Taking a view from an outer region would have it stored there. */

@@ -8,6 +8,9 @@
  * and around operations that talk to the outside. */
 Status inline_calls(Module *module, Function *entry, Error *error);
 
+/* After that, removes the other functions, unless a custom call names any. */
+void drop_callees(Module *module, Function *entry);
+
 typedef struct Round {
     bool packs_complex; /* store complex values as pairs of reals, rather than split them */
 

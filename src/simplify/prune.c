@@ -14,12 +14,13 @@ typedef struct Pruner {
     Values pending;
 } Pruner;
 
-/* A custom call with no result can only be there for what it does. */
+/* A custom call with no result can only be there for what it does. All devices run one program, so
+ * all drop the same collectives. */
 bool node_acts(const Node *node)
 {
     if (node->op == OP_CUSTOM_CALL)
         return node_int(node, KEY_HAS_SIDE_EFFECT) || !node->results.count;
-    return op_has(node->op, TRAIT_EFFECT);
+    return op_has(node->op, TRAIT_EFFECT) && !op_has(node->op, TRAIT_COLLECTIVE);
 }
 
 bool node_has_effect(const Node *node)

@@ -83,6 +83,14 @@ static bool names_functions(const Region *region)
     return false;
 }
 
+void drop_callees(Module *module, Function *entry)
+{
+    if (names_functions(entry->body))
+        return;
+    module->functions.items[0] = entry;
+    module->functions.count = 1;
+}
+
 Status simplify_module(Module *module, const SimplifyOptions *options, Error *error)
 {
     Function *entry = module_function(module, "main");
@@ -92,10 +100,7 @@ Status simplify_module(Module *module, const SimplifyOptions *options, Error *er
     TRY(settle(module, entry->body, options, error));
     finish(entry->body);
     prune(module, entry->body);
-    if (!names_functions(entry->body)) {
-        module->functions.items[0] = entry;
-        module->functions.count = 1;
-    }
+    drop_callees(module, entry);
     module->value_count = 0;
     FOR_EACH (function, module->functions)
         renumber(module, function->body);

@@ -194,12 +194,13 @@ Values simplify_single_device(Rewriter *r, Node *node)
                                 : !type_equal(given, result->type))
             return results;
     }
-    if (node->op == OP_COLLECTIVE_PERMUTE && !listed)
-        return one_value(r, build_number(b, only_result(node)->type, 0));
-    if (!node->regions.count)
+    bool receives_nothing = node->op == OP_COLLECTIVE_PERMUTE && !listed;
+    if (!node->regions.count && !receives_nothing)
         return node->operands;
     FOR_EACH (result, node->results)
         vec_push(r->scratch, &results,
-                 build_convert(b, node_operand(node, result_at), result->type.element));
+                 receives_nothing
+                     ? build_number(b, result->type, 0)
+                     : build_convert(b, node_operand(node, result_at), result->type.element));
     return results;
 }

@@ -88,8 +88,7 @@ def three_devices():
     mesh = jax.sharding.Mesh(jax.devices(), "rows")
     spread = jax.device_put(np.arange(6), jax.NamedSharding(mesh, jax.P("rows")))
     assert [shard.data.tolist() for shard in spread.addressable_shards] == [[0, 1], [2, 3], [4, 5]]
-    with pytest.raises(jax.errors.JaxRuntimeError, match=r"one device.*partitions: 3"):
-        square(spread)
+    assert square(spread).tolist() == [0, 1, 4, 9, 16, 25]
     return x.tolist(), y.tolist()
 
 

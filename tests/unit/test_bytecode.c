@@ -168,13 +168,15 @@ static void locations_are_the_innermost_known(Arena *arena)
     assert_location(nodes[1]->location, "train.py", 41, 2);
 }
 
-static void shardings_change_nothing(Arena *arena)
+static void shardings_read_as_their_text_does(Arena *arena)
 {
-    const Function *entry = module_function(module_at(arena, OWN("sharded.mlirbc")), "main");
-    assert_int_equal(entry->body->nodes.count, 0);
-    assert_ptr_equal(entry->body->results.items[0], entry->body->parameters.items[0]);
-    assert_int_equal(entry->parameter_attrs[0].count, 1);
-    assert_string_equal(entry->parameter_attrs[0].items[0].name, "jax.buffer_donor");
+    Comparison comparison = {0};
+    assert_same_program(arena, &comparison, OWN("sharded.1.17.0.mlirbc"), OWN("sharded.mlir"));
+    for (Op op = 0; op < OP_COUNT; op++)
+        assert_true(comparison.was_seen[op] || !strstr(op_name(op), "sdy."));
+    const Function *entry = module_function(module_at(arena, OWN("sharded.1.17.0.mlirbc")), "main");
+    assert_string_equal(attrs_named(entry->parameter_attrs[0], "sdy.sharding")->string.chars,
+                        "#sdy.sharding<@mesh, [{\"x\":(1)2, ?}], replicated={\"y\"}>");
 }
 
 static void what_is_unsupported_is_named(Arena *arena)
@@ -243,7 +245,7 @@ static void garbled_bytes_never_crash(Arena *arena)
     uint64_t count = setting ? strtoull(setting, NULL, 10) : 3000, refused = 0;
     Text files[] = {file_at(arena, OWN("everything.1.17.0.mlirbc")),
                     file_at(arena, OWN("recent.1.17.0.mlirbc")),
-                    file_at(arena, OWN("sharded.mlirbc"))};
+                    file_at(arena, OWN("sharded.1.17.0.mlirbc"))};
     for (uint64_t seed = 0; seed < count; seed++) {
         const Text *file = &files[seed % COUNT_OF(files)];
         Arena *scratch = arena_child(arena);
@@ -269,17 +271,17 @@ static bool lacks_shared_data(void)
 
 static void programs_from_jax_read_as_their_text_does(Arena *arena)
 {
-    static const char *const names[] = {
-        "01_elementwise", "02_softmax",  "03_scan",          "04_sharded_matmul",     "06_donation",
-        "07_random",      "08_erf_topk", "09_explicit_mesh", "10_gather_scatter_sort"};
+    static const char *const names[] = {"01_elementwise",   "02_softmax",
+                                        "03_scan",          "04_sharded_matmul",
+                                        "05_shard_map",     "06_donation",
+                                        "07_random",        "08_erf_topk",
+                                        "09_explicit_mesh", "10_gather_scatter_sort"};
     if (lacks_shared_data())
         return;
     for (int at = 0; at < COUNT_OF(names); at++)
         assert_same_program(arena, &(Comparison){0},
                             arena_printf(arena, CAPTURE("%s.mlirbc"), names[at]),
                             arena_printf(arena, CAPTURE("%s.mlir"), names[at]));
-    assert_refused(arena, file_at(arena, CAPTURE("05_shard_map.mlirbc")), ERR_UNSUPPORTED,
-                   "sdy.manual_computation (tensor<8x4xf32>) -> (tensor<8x2xf32>");
 }
 
 /* Each holds all of its version, so it reads up to the first thing that Plait lacks. */
@@ -304,7 +306,7 @@ int main(void)
         arena_test(every_operation_reads_as_its_text_does),
         arena_test(signatures_keep_their_attributes),
         arena_test(locations_are_the_innermost_known),
-        arena_test(shardings_change_nothing),
+        arena_test(shardings_read_as_their_text_does),
         arena_test(what_is_unsupported_is_named),
         arena_test(other_versions_are_refused),
         arena_test(every_truncation_is_an_error),

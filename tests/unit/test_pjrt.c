@@ -192,7 +192,7 @@ static void bad_compile_options_are_refused(void **state)
     while (--compile.options.length)
         refuse(COMPILE, &compile, CODE_INVALID_ARGUMENT, "not a valid protocol buffer");
     compile.options = BYTES("\x1a\x02\x20\x02");
-    refuse(COMPILE, &compile, CODE_UNIMPLEMENTED, "replicas: 2");
+    refuse(COMPILE, &compile, CODE_INVALID_ARGUMENT, "runs on 2 devices");
 }
 
 static void given_options_replace_serialized_ones(void **state)
@@ -207,7 +207,7 @@ static void given_options_replace_serialized_ones(void **state)
     succeed(DESERIALIZE, &load);
     command(LOADED_DESTROY, load.executable);
     load.options = BYTES("\x1a\x02\x20\x02");
-    refuse(DESERIALIZE, &load, CODE_UNIMPLEMENTED, "replicas: 2");
+    refuse(DESERIALIZE, &load, CODE_INVALID_ARGUMENT, "runs on 2 devices");
     load.bytes.length--;
     refuse(DESERIALIZE, &load, CODE_INVALID_ARGUMENT, "truncated");
     saved.answer.loan.release(saved.answer.loan.owner);

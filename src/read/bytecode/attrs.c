@@ -223,17 +223,34 @@ static DecodedAttr take_builtin_attr(Cursor *cursor)
     }
 }
 
+static DecodedAttr take_shardy_attr(Cursor *cursor)
+{
+    const char *text = take_shardy_text(cursor);
+    if (!text)
+        return unknown_attr;
+    return (DecodedAttr){true, .attr = attr_string(cursor->decoder->arena, KEY_OTHER, text)};
+}
+
+static DecodedAttr take_attr(Cursor *cursor, Dialect dialect)
+{
+    switch (dialect) {
+    case DIALECT_VHLO: return take_vhlo_attr(cursor);
+    case DIALECT_BUILTIN: return take_builtin_attr(cursor);
+    case DIALECT_SHARDY: return take_shardy_attr(cursor);
+    default: return unknown_attr;
+    }
+}
+
 const DecodedAttr *attr_at(const Cursor *cursor, uint64_t index)
 {
     Decoder *decoder = cursor->decoder;
     int at = checked_index(cursor, index, decoder->attrs.count);
-    if (at < 0 || decoder->attrs.items[at].dialect == DIALECT_OTHER)
+    if (at < 0)
         return &unknown_attr;
     Entry *entry = &decoder->attrs.items[at];
     if (!entry->attr && enter_entry(cursor)) {
         Cursor bytes = entry->bytes;
-        DecodedAttr attr =
-            entry->dialect == DIALECT_VHLO ? take_vhlo_attr(&bytes) : take_builtin_attr(&bytes);
+        DecodedAttr attr = take_attr(&bytes, entry->dialect);
         /* Every user shares the members; with no spare capacity, a push copies them first. */
         if (attr.attr.kind == ATTR_LIST || attr.attr.kind == ATTR_DICT)
             attr.attr.members.capacity = attr.attr.members.count;

@@ -122,6 +122,10 @@ static Dialect dialect_named(const char *name)
 {
     if (strcmp(name, "vhlo") == 0)
         return DIALECT_VHLO;
+    if (strcmp(name, "sdy") == 0)
+        return DIALECT_SHARDY;
+    if (strcmp(name, "stablehlo") == 0)
+        return DIALECT_STABLEHLO;
     return strcmp(name, "builtin") == 0 ? DIALECT_BUILTIN : DIALECT_OTHER;
 }
 

@@ -19,7 +19,13 @@ typedef struct Cursor {
     const uint8_t *at, *end;
 } Cursor;
 
-typedef enum Dialect { DIALECT_OTHER, DIALECT_BUILTIN, DIALECT_VHLO } Dialect;
+typedef enum Dialect {
+    DIALECT_OTHER,
+    DIALECT_BUILTIN,
+    DIALECT_VHLO,
+    DIALECT_SHARDY,
+    DIALECT_STABLEHLO
+} Dialect;
 
 typedef struct String {
     const char *chars; /* in the file, and NUL-terminated there */
@@ -45,7 +51,7 @@ typedef struct DecodedType {
 } DecodedType;
 
 typedef struct DecodedAttr {
-    bool is_known; /* false for what the graph cannot hold, such as a sharding */
+    bool is_known; /* false for what the graph cannot hold, such as a sharding rule */
     Attr attr;
     Bulk bulk;
 } DecodedAttr;
@@ -125,6 +131,10 @@ Cursor open_container(Cursor file);
 const DecodedType *type_at(const Cursor *cursor, uint64_t index);
 const DecodedAttr *attr_at(const Cursor *cursor, uint64_t index);
 Location location_at(const Cursor *cursor, uint64_t index);
+
+/* shardy.c: the text of an attribute, or NULL for a kind that the graph has no use for. */
+
+const char *take_shardy_text(Cursor *cursor);
 
 /* vhlo.c */
 

@@ -1,4 +1,5 @@
 /* The tree of operations: a module of functions, their regions, and the values in scope. */
+#include "ir/annotate.h"
 #include "read/bytecode/decoder.h"
 #include "read/read.h"
 
@@ -22,20 +23,8 @@ typedef enum Role {
     ROLE_FUNCTION,
     ROLE_RETURN,
     ROLE_IDENTITY,
-    ROLE_IGNORED,
+    ROLE_MESH,
 } Role;
-
-/* Shardings say where values live, and never change them. */
-static const struct {
-    const char *name;
-    Role role;
-} special_ops[] = {
-    {"builtin.module", ROLE_MODULE},      {"builtin.unrealized_conversion_cast", ROLE_IDENTITY},
-    {"sdy.mesh", ROLE_IGNORED},           {"sdy.propagation_barrier", ROLE_IDENTITY},
-    {"sdy.reshard", ROLE_IDENTITY},       {"sdy.sharding_constraint", ROLE_IDENTITY},
-    {"sdy.sharding_group", ROLE_IGNORED}, {"vhlo.func_v1", ROLE_FUNCTION},
-    {"vhlo.return_v1", ROLE_RETURN},
-};
 
 /* What one of the file's operation names means. */
 typedef struct Meaning {
@@ -44,6 +33,22 @@ typedef struct Meaning {
     Op op;
     const char *properties;
 } Meaning;
+
+/* The names that are not those of VHLO's operations on values. */
+static const Meaning special_ops[] = {
+    {"builtin.module", .role = ROLE_MODULE},
+    {"builtin.unrealized_conversion_cast", .role = ROLE_IDENTITY},
+    {"sdy.manual_computation", ROLE_NODE, OP_MANUAL_COMPUTATION,
+     "in_shardings manual_axes out_shardings"},
+    {"sdy.mesh", .role = ROLE_MESH},
+    {"sdy.propagation_barrier", ROLE_NODE, OP_PROPAGATION_BARRIER, "allowed_direction"},
+    {"sdy.reshard", ROLE_NODE, OP_SHARDING_CONSTRAINT, "sharding"},
+    {"sdy.return", .role = ROLE_RETURN},
+    {"sdy.sharding_constraint", ROLE_NODE, OP_SHARDING_CONSTRAINT, "sharding"},
+    {"sdy.sharding_group", ROLE_NODE, OP_SHARDING_GROUP, "group_id"},
+    {"vhlo.func_v1", .role = ROLE_FUNCTION},
+    {"vhlo.return_v1", .role = ROLE_RETURN},
+};
 
 /* One operation as stored, up to its regions. */
 typedef struct Header {
@@ -58,7 +63,7 @@ typedef struct Header {
     bool is_isolated; /* its regions use no outer value, and number theirs from 0 */
 } Header;
 
-typedef struct Builder {
+typedef struct TreeBuilder {
     Decoder *decoder;
     Module *module;
     Meaning *meanings;
@@ -67,9 +72,9 @@ typedef struct Builder {
     int first_visible; /* the slot of value number 0 */
     int next_slot;     /* of the innermost region's next value */
     int depth;
-} Builder;
+} TreeBuilder;
 
-static void take_region(Builder *builder, Cursor *cursor, const Header *owner, Region *region);
+static void take_region(TreeBuilder *builder, Cursor *cursor, const Header *owner, Region *region);
 
 static Meaning meaning_of(const char *name)
 {
@@ -78,11 +83,11 @@ static Meaning meaning_of(const char *name)
         meaning.role = ROLE_NODE;
     for (int at = 0; at < COUNT_OF(special_ops); at++)
         if (strcmp(name, special_ops[at].name) == 0)
-            meaning.role = special_ops[at].role;
+            meaning = special_ops[at];
     return meaning;
 }
 
-static void define_value(Builder *builder, const Cursor *cursor, Value *value)
+static void define_value(TreeBuilder *builder, const Cursor *cursor, Value *value)
 {
     if (builder->next_slot < builder->slots.count)
         builder->slots.items[builder->next_slot++] = value;
@@ -91,7 +96,7 @@ static void define_value(Builder *builder, const Cursor *cursor, Value *value)
 }
 
 /* Gives NULL unless there is such a value yet. */
-static Value *value_numbered(const Builder *builder, uint64_t number)
+static Value *value_numbered(const TreeBuilder *builder, uint64_t number)
 {
     Values slots = builder->slots;
     if (!slots.items || number >= (uint64_t)(slots.count - builder->first_visible))
@@ -99,7 +104,7 @@ static Value *value_numbered(const Builder *builder, uint64_t number)
     return slots.items[builder->first_visible + (int)number];
 }
 
-static Values take_operands(Builder *builder, Cursor *cursor)
+static Values take_operands(TreeBuilder *builder, Cursor *cursor)
 {
     Values operands = {0};
     for (int left = take_count(cursor); left > 0; left--) {
@@ -134,7 +139,7 @@ static Attr take_attr_of_kind(Cursor *cursor, uint64_t index, AttrKind kind)
     return kind == ATTR_STRING ? (Attr){.string = {"", 0}} : (Attr){.members = {0}};
 }
 
-static Header take_header(Builder *builder, Cursor *cursor)
+static Header take_header(TreeBuilder *builder, Cursor *cursor)
 {
     static const Meaning nothing = {.name = ""};
     Decoder *decoder = builder->decoder;
@@ -159,7 +164,7 @@ static Header take_header(Builder *builder, Cursor *cursor)
     return header;
 }
 
-static void refuse_operation(Builder *builder, const Header *header, const char *problem)
+static void refuse_operation(TreeBuilder *builder, const Header *header, const char *problem)
 {
     enum { MOST_TYPES_SHOWN = 4 };
     const Meaning *meaning = header->meaning;
@@ -182,7 +187,7 @@ static void refuse_operation(Builder *builder, const Header *header, const char 
            problem);
 }
 
-static Type value_type(Builder *builder, const Header *owner, const DecodedType *type)
+static Type value_type(TreeBuilder *builder, const Header *owner, const DecodedType *type)
 {
     if (type->form == FORM_VALUE)
         return type->type;
@@ -194,7 +199,8 @@ static Type value_type(Builder *builder, const Header *owner, const DecodedType 
 }
 
 /* Fills a node's `regions`. Without them, it reads the body of a function or of the module. */
-static void take_regions(Builder *builder, Cursor *cursor, const Header *header, Region **regions)
+static void take_regions(TreeBuilder *builder, Cursor *cursor, const Header *header,
+                         Region **regions)
 {
     int first_visible = builder->first_visible, id;
     Cursor section;
@@ -215,7 +221,7 @@ static void take_regions(Builder *builder, Cursor *cursor, const Header *header,
     builder->first_visible = first_visible;
 }
 
-static void take_node(Builder *builder, Cursor *cursor, Header *header, Region *region)
+static void take_node(TreeBuilder *builder, Cursor *cursor, Header *header, Region *region)
 {
     Module *module = builder->module;
     Node *node = region_add_node(module, region, header->meaning->op, header->location);
@@ -236,7 +242,7 @@ static void take_node(Builder *builder, Cursor *cursor, Header *header, Region *
 }
 
 /* The attributes of each of `count` parameters or results, from a list of dictionaries. */
-static Attrs *attrs_of_each(Builder *builder, const Cursor *cursor, Attrs list, int count)
+static Attrs *attrs_of_each(TreeBuilder *builder, const Cursor *cursor, Attrs list, int count)
 {
     Attrs *each = NULL;
     for (int at = 0; at < list.count; at++) {
@@ -252,7 +258,7 @@ static Attrs *attrs_of_each(Builder *builder, const Cursor *cursor, Attrs list, 
     return each;
 }
 
-static void take_function(Builder *builder, Cursor *cursor, Header *header)
+static void take_function(TreeBuilder *builder, Cursor *cursor, Header *header)
 {
     Cursor *stored = &header->properties;
     Attrs parameter_attrs = take_attr_of_kind(stored, take_varint(stored), ATTR_LIST).members;
@@ -271,8 +277,15 @@ static void take_function(Builder *builder, Cursor *cursor, Header *header)
     function->result_attrs = attrs_of_each(builder, stored, result_attrs, body->results.count);
 }
 
+static void take_mesh(TreeBuilder *builder, Cursor *stored)
+{
+    Attr mesh = take_attr_of_kind(stored, take_varint(stored), ATTR_STRING);
+    Attr name = take_attr_of_kind(stored, take_varint(stored), ATTR_STRING);
+    module_add_mesh(builder->module, name.string.chars, mesh.string.chars);
+}
+
 /* Gives true for the operation that ends `region`, which is NULL in the module itself. */
-static bool take_operation(Builder *builder, Cursor *cursor, Region *region)
+static bool take_operation(TreeBuilder *builder, Cursor *cursor, Region *region)
 {
     Header header = take_header(builder, cursor);
     Role role = header.meaning->role;
@@ -291,13 +304,16 @@ static bool take_operation(Builder *builder, Cursor *cursor, Region *region)
     } else if (role == ROLE_IDENTITY && header.operands.count == result_count) {
         FOR_EACH (operand, header.operands)
             define_value(builder, cursor, operand);
-    } else if (role != ROLE_IGNORED || header.region_count) {
+    } else if (role == ROLE_MESH && !region && !header.region_count) {
+        take_mesh(builder, &header.properties);
+    } else {
         malformed(cursor, "an operation is out of place");
     }
     return false;
 }
 
-static void take_parameters(Builder *builder, Cursor *cursor, const Header *owner, Region *region)
+static void take_parameters(TreeBuilder *builder, Cursor *cursor, const Header *owner,
+                            Region *region)
 {
     int count = take_count(cursor);
     for (int at = 0; at < count && !failed(builder->decoder); at++) {
@@ -312,7 +328,7 @@ static void take_parameters(Builder *builder, Cursor *cursor, const Header *owne
         skip_use_orders(cursor, count);
 }
 
-static void take_block(Builder *builder, Cursor *cursor, const Header *owner, Region *region)
+static void take_block(TreeBuilder *builder, Cursor *cursor, const Header *owner, Region *region)
 {
     bool has_parameters, has_ended = false;
     int left = checked_count(cursor, take_flagged(cursor, &has_parameters));
@@ -324,7 +340,7 @@ static void take_block(Builder *builder, Cursor *cursor, const Header *owner, Re
         malformed(cursor, "a region does not end with its return");
 }
 
-static void take_region(Builder *builder, Cursor *cursor, const Header *owner, Region *region)
+static void take_region(TreeBuilder *builder, Cursor *cursor, const Header *owner, Region *region)
 {
     uint64_t block_count = take_varint(cursor);
     if (block_count != 1 && !failed(builder->decoder))
@@ -341,7 +357,7 @@ static void take_region(Builder *builder, Cursor *cursor, const Header *owner, R
     builder->next_slot = outer_next;
 }
 
-static void take_module(Builder *builder, Cursor *cursor)
+static void take_module(TreeBuilder *builder, Cursor *cursor)
 {
     bool has_parameters, has_name = false;
     uint64_t op_count = take_flagged(cursor, &has_parameters);
@@ -364,7 +380,7 @@ Status read_bytecode(Arena *arena, const char *name, const void *bytes, size_t s
     const uint8_t *start = size ? bytes : "";
     Decoder decoder = {arena, arena_child(arena), name, start, .error = error};
     Cursor operations = open_container((Cursor){&decoder, start, start + size});
-    Builder builder = {.decoder = &decoder, .module = module_create(arena, name)};
+    TreeBuilder builder = {.decoder = &decoder, .module = module_create(arena, name)};
     builder.meanings = NEW_ARRAY(decoder.scratch, Meaning, decoder.op_names.count);
     for (int at = 0; at < decoder.op_names.count; at++)
         builder.meanings[at] = meaning_of(decoder.op_names.items[at]);

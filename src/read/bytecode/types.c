@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+enum { STABLEHLO_TOKEN = 0 };
+
 enum { VHLO_COMPLEX = 1, VHLO_TENSOR = 20, VHLO_BOUNDED_TENSOR, VHLO_TOKEN, VHLO_TUPLE };
 enum { BUILTIN_INTEGER = 0, BUILTIN_COMPLEX = 9, BUILTIN_TENSOR = 13 };
 enum { LONGEST_SPELLING = 200 };
@@ -55,9 +57,19 @@ static const struct {
     {DIALECT_BUILTIN, 4, ELEMENT_F16, NULL},
     {DIALECT_BUILTIN, 5, ELEMENT_F32, NULL},
     {DIALECT_BUILTIN, 6, ELEMENT_F64, NULL},
+    {DIALECT_BUILTIN, 22, ELEMENT_F8E5M2, NULL},
+    {DIALECT_BUILTIN, 23, ELEMENT_F8E4M3, NULL},
+    {DIALECT_BUILTIN, 24, ELEMENT_F8E4M3FN, NULL},
+    {DIALECT_BUILTIN, 25, ELEMENT_F8E5M2FNUZ, NULL},
+    {DIALECT_BUILTIN, 26, ELEMENT_F8E4M3FNUZ, NULL},
+    {DIALECT_BUILTIN, 27, ELEMENT_F8E4M3B11FNUZ, NULL},
+    {DIALECT_BUILTIN, 28, ELEMENT_F8E3M4, NULL},
+    {DIALECT_BUILTIN, 32, ELEMENT_F8E8M0FNU, NULL},
 };
 
 static const DecodedType unknown_type = {.spelling = "!unknown"};
+static const DecodedType token_type = {
+    FORM_VALUE, {.element = ELEMENT_TOKEN}, .spelling = "!stablehlo.token"};
 
 static DecodedType bare_element(Element element)
 {
@@ -157,9 +169,7 @@ static DecodedType take_vhlo_type(Cursor *cursor)
     case VHLO_COMPLEX: return take_complex(cursor);
     case VHLO_TENSOR: return take_tensor(cursor);
     case VHLO_TUPLE: return take_tuple(cursor);
-    case VHLO_TOKEN:
-        return (DecodedType){FORM_VALUE, type_scalar(ELEMENT_TOKEN),
-                             .spelling = "!stablehlo.token"};
+    case VHLO_TOKEN: return token_type;
     case VHLO_BOUNDED_TENSOR:
         take_varint(cursor); /* the bounds */
         return (DecodedType){.spelling = take_tensor(cursor).spelling};
@@ -178,17 +188,28 @@ static DecodedType take_builtin_type(Cursor *cursor)
     }
 }
 
+/* Shardy's operations keep the types that they had before the rest became VHLO. */
+static DecodedType take_type(Cursor *cursor, Dialect dialect)
+{
+    switch (dialect) {
+    case DIALECT_VHLO: return take_vhlo_type(cursor);
+    case DIALECT_BUILTIN: return take_builtin_type(cursor);
+    case DIALECT_STABLEHLO:
+        return take_varint(cursor) == STABLEHLO_TOKEN ? token_type : unknown_type;
+    default: return unknown_type;
+    }
+}
+
 const DecodedType *type_at(const Cursor *cursor, uint64_t index)
 {
     Decoder *decoder = cursor->decoder;
     int at = checked_index(cursor, index, decoder->types.count);
-    if (at < 0 || decoder->types.items[at].dialect == DIALECT_OTHER)
+    if (at < 0)
         return &unknown_type;
     Entry *entry = &decoder->types.items[at];
     if (!entry->type && enter_entry(cursor)) {
         Cursor bytes = entry->bytes;
-        DecodedType type =
-            entry->dialect == DIALECT_VHLO ? take_vhlo_type(&bytes) : take_builtin_type(&bytes);
+        DecodedType type = take_type(&bytes, entry->dialect);
         entry->type = COPY_ARRAY(decoder->scratch, &type, 1);
         leave_entry(cursor);
     }

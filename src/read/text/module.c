@@ -143,29 +143,9 @@ static Function *parse_generic_function(Parser *parser, Location location)
     return function;
 }
 
-/* Meshes mean nothing on one device. */
-static bool skip_mesh(Parser *parser)
-{
-    if (lex_accept(parser, "sdy.mesh")) {
-        lex_symbol(parser);
-        lex_expect(parser, "=");
-        parse_attribute(parser);
-        if (lex_peek(parser) == '{')
-            lex_skip(parser);
-    } else if (lex_accept(parser, "\"sdy.mesh\"")) {
-        while (!lex_accept(parser, ":"))
-            lex_skip(parser);
-        parse_attribute(parser);
-    } else {
-        return false;
-    }
-    parse_trailing_location(parser, (Location){0});
-    return true;
-}
-
 static void parse_definition(Parser *parser)
 {
-    if (skip_mesh(parser))
+    if (accept_mesh(parser))
         return;
     Location location = parser_position(parser, parser->at);
     parser->operation = parser->at;
@@ -202,9 +182,13 @@ static bool accept_module(Parser *parser)
         parse_module_body(parser);
         close_generic(parser, &attrs);
         module->name = string_named(attrs, "sym_name", module->name);
+        Attrs meshes = module->attrs;
+        module->attrs = (Attrs){0};
         FOR_EACH (attr, attrs)
             if (strcmp(attr.name, "sym_name") != 0)
                 vec_push(parser->arena, &module->attrs, attr);
+        FOR_EACH (mesh, meshes)
+            vec_push(parser->arena, &module->attrs, mesh);
     } else {
         return false;
     }

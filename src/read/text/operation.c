@@ -7,7 +7,6 @@
 typedef enum Role {
     ROLE_NODE,
     ROLE_RETURN,
-    ROLE_IDENTITY,
     ROLE_CHECK,
     ROLE_DOT,
     ROLE_BROADCAST,
@@ -29,8 +28,8 @@ static const Spelling spellings[] = {
     {"chlo.tan", OP_TAN, ROLE_NODE},
     {"stablehlo.dot", OP_DOT_GENERAL, ROLE_DOT},
     {"stablehlo.broadcast", OP_BROADCAST_IN_DIM, ROLE_BROADCAST},
-    {"sdy.sharding_constraint", OP_COUNT, ROLE_IDENTITY},
-    {"sdy.reshard", OP_COUNT, ROLE_IDENTITY},
+    {"sdy.reshard", OP_SHARDING_CONSTRAINT, ROLE_NODE},
+    {"sdy.return", OP_COUNT, ROLE_RETURN},
     {"check.expect_eq", OP_COUNT, ROLE_CHECK},
     {"check.expect_eq_const", OP_COUNT, ROLE_CHECK},
     {"check.expect_almost_eq", OP_COUNT, ROLE_CHECK},
@@ -40,12 +39,12 @@ static const Spelling spellings[] = {
 
 static Spelling find_spelling(Parser *parser, Span name)
 {
-    for (int at = 0; at < COUNT_OF(spellings); at++)
-        if (span_is(name, spellings[at].name))
-            return spellings[at];
     Op op = op_named(name.chars, name.length);
     if (op != OP_COUNT)
         return (Spelling){op_name(op), op, ROLE_NODE};
+    for (int at = 0; at < COUNT_OF(spellings); at++)
+        if (span_is(name, spellings[at].name))
+            return spellings[at];
     parser_refuse(parser, "the operation is not supported");
 }
 
@@ -179,7 +178,6 @@ static Values commit(Parser *parser, Draft *draft, Spelling spelling)
     check_operand_types(parser, draft);
     switch (spelling.role) {
     case ROLE_RETURN: draft->parent->results = draft->operands; return (Values){0};
-    case ROLE_IDENTITY: require_counts(parser, draft, 1, 1); return draft->operands;
     case ROLE_CHECK: rewrite_check(parser, draft, spelling.name); break;
     case ROLE_DOT: rewrite_dot(parser, draft); break;
     case ROLE_BROADCAST: rewrite_broadcast(parser, draft); break;

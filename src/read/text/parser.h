@@ -183,4 +183,11 @@ void draft_set(Parser *parser, Draft *draft, Key key, Attr attr);
 void parse_reduce(Parser *parser, Draft *draft);
 void parse_while(Parser *parser, Draft *draft);
 
+/* shardy_syntax.c */
+
+void parse_shardy_operation(Parser *parser, Draft *draft);
+
+/* If the declaration of a mesh is next, in either form, adds it to the module. */
+bool accept_mesh(Parser *parser);
+
 #endif

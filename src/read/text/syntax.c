@@ -290,12 +290,9 @@ static void parse_head(Parser *parser, Draft *draft)
     }
 }
 
-/* The check and sdy operations. */
-static void parse_annotation(Parser *parser, Draft *draft)
+static void parse_check(Parser *parser, Draft *draft)
 {
     parse_operands_and_clauses(parser, draft);
-    if (lex_peek(parser) == '<')
-        lex_skip(parser);
     if (!attrs_named(draft->attrs, "value"))
         parse_signature(parser, draft);
     else if (lex_peek(parser) == '{')
@@ -314,7 +311,11 @@ void parse_pretty_form(Parser *parser, Draft *draft)
     case OP_CONSTANT: parse_constant(parser, draft); break;
     case OP_REDUCE: parse_reduce(parser, draft); break;
     case OP_WHILE: parse_while(parser, draft); break;
-    case OP_COUNT: parse_annotation(parser, draft); break;
+    case OP_SHARDING_CONSTRAINT:
+    case OP_SHARDING_GROUP:
+    case OP_PROPAGATION_BARRIER:
+    case OP_MANUAL_COMPUTATION: parse_shardy_operation(parser, draft); break;
+    case OP_COUNT: parse_check(parser, draft); break;
     default:
         parse_head(parser, draft);
         parse_signature(parser, draft);

@@ -7,18 +7,10 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 HERE = Path(__file__).parent
-VERSIONS = {"everything": ["1.0.0", "1.17.0"], "recent": ["1.17.0"]}
+VERSIONS = {"everything": ["1.0.0", "1.17.0"], "recent": ["1.17.0"], "sharded": ["1.17.0"]}
 
 DEEP_TUPLE = "tuple<" * 200 + ">" * 200
 SMALL_PROGRAMS = {
-    "sharded": """
-        sdy.mesh @mesh = <["x"=2]>
-        func.func @main(%x: tensor<4xf8E5M2> {jax.buffer_donor = true,
-                        sdy.sharding = #sdy.sharding<@mesh, [{"x"}]>}) -> tensor<4xf8E5M2> {
-          %0 = sdy.sharding_constraint %x <@mesh, [{}]> : tensor<4xf8E5M2>
-          %1 = sdy.reshard %0 <@mesh, [{"x"}]> : tensor<4xf8E5M2>
-          return %1 : tensor<4xf8E5M2>
-        }""",
     "refused_operation": """
         func.func @main(%x: tensor<4xf32>) {
           %0 = stablehlo.einsum %x, %x, config = "i,i->"
