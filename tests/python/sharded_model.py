@@ -103,7 +103,7 @@ def place_array(array, sharding):
     return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])
 
 
-def training(strategy, devices, size=Size(), place=place_array):  # noqa: B008 (it is frozen)
+def training(strategy, devices, size=Size(), place=place_array):
     """Gives `step`, `state` and `batch`, for `state, loss = step(state, *batch)`."""
     mesh = Mesh(np.array(devices), ("x",))
     weights = initial_weights(size)
