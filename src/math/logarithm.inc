@@ -97,7 +97,7 @@ INLINE fWxN power_fWxN(fWxN x, fWxN y)
     result = select_fWxN((y == 0) | (x == 1) | ((a == 1) & (y == y)), one, result);
     iWxN is_whole = round_even_fWxN(y) == y;
     iWxN is_odd = is_whole & (round_even_fWxN(y * (fW)0.5) != y * (fW)0.5);
-    iWxN is_complex = (is_whole == 0) & (x < 0) & (a < infinity_fW);
+    iWxN is_complex = ~is_whole & (x < 0) & (a < infinity_fW);
     return select_fWxN(is_complex, splat_fWxN(nan_fW), flip_fWxN(result, keep_fWxN(is_odd, x)));
 }
 

@@ -82,6 +82,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engine", choices=["reference", "compiled", "auto"])
     parser.add_argument("patterns", nargs="*", help="such as 'testdata/dot_*'; by default, all")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take each Nth file")
     parser.add_argument("--program", type=Path, default=ROOT / ".venv/bin/plait")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/stablehlo")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
@@ -95,7 +96,7 @@ def main() -> int:
         return 0
     patterns = options.patterns or [f"{name}/*.mlir" for name in SETS]
     paths = {path for pattern in patterns for path in options.data.glob(pattern)}
-    files = sorted(str(path.relative_to(options.data)) for path in paths)
+    files = sorted(str(path.relative_to(options.data)) for path in paths)[:: options.every]
     if not files:
         print(f"no program in {options.data} matches")
         return 1
@@ -107,7 +108,7 @@ def main() -> int:
             outcome.add(part)
 
     known = read_known_failures(options.engine)
-    if options.patterns:
+    if options.patterns or options.every > 1:
         known = {case: text for case, text in known.items() if case.split("#")[0] in files}
     surprises = find_surprises(outcome.failures, known)
     for surprise in surprises:

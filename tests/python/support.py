@@ -14,11 +14,11 @@ sys.stdout.buffer.write(pickle.dumps(function()))
 """
 
 
-def in_fresh_process(function, **environment):
+def in_fresh_process(function, wrapper=(), /, **environment):
     """The result of a module-level function, run with variables changed (None unsets one)."""
     merged = {**os.environ, **environment}
     done = subprocess.run(
-        [sys.executable, "-c", CHILD, function.__module__, function.__name__],
+        [*wrapper, sys.executable, "-c", CHILD, function.__module__, function.__name__],
         cwd=Path(__file__).parent,
         env={name: value for name, value in merged.items() if value is not None},
         capture_output=True,

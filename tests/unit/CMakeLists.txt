@@ -24,3 +24,7 @@ add_executable(matmul_cache_alone EXCLUDE_FROM_ALL test_matmul_cache.c support/m
 target_include_directories(matmul_cache_alone PRIVATE . ${src} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(matmul_cache_alone PRIVATE Threads::Threads m ${CMOCKA_LIBRARY})
 set_target_properties(matmul_cache_alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_test(NAME test_random_graphs_opencl COMMAND test_random_graphs)
+set_tests_properties(test_random_graphs_opencl PROPERTIES ENVIRONMENT
+  "PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache;PLAIT_DEVICES=opencl;PLAIT_ISA=generic;PLAIT_RANDOM_COUNT=5")

@@ -285,7 +285,8 @@ static int create_clients(void **state)
     (void)state;
     plait_error error;
     plait_client_options compiled = {sizeof compiled, .engine = "compiled"};
-    plait_client_options reference = {sizeof reference, .engine = "reference"};
+    plait_client_options reference = {sizeof reference, .devices = "cpu", .engine = "reference",
+                                      .isa = "generic"};
     if (plait_client_create(&compiled, &compiled_client, &error) ||
         plait_client_create(&reference, &reference_client, &error))
         fail_msg("%s", error.message);

@@ -79,7 +79,7 @@ static Status fail_to_build(const Build *build, int32_t code)
     char *log = NEW_ARRAY(build->load->arena, char, size + 1);
     device->cl.GetProgramBuildInfo(build->program, device->facts.id, OPENCL_PROGRAM_BUILD_LOG, size,
                                    log, NULL);
-    return fail(build->load->error, status, "%.200s\n%.700s", cause.message, log);
+    return fail(build->load->error, status, "%.200s: %.700s", cause.message, log);
 }
 
 static void store_binary(const Build *build, const Digest *keys, int count)

@@ -24,12 +24,17 @@ INLINE u64 multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
 INLINE uW popcount_uW(uW a) { return popcount(a); }
 INLINE uW bit_length_uW(uW a) { return WIDTH - clz(a); }
 
-/* These need no support for arithmetic on halves. */
-INLINE f32 load_half_u16(u16 bits) { return vload_half(0, (const half *)&bits); }
+/* These need no support for arithmetic on halves. The union lets the two types share memory. */
+INLINE f32 load_half_u16(u16 bits)
+{
+    union { u16 bits; u8 bytes[2]; } stored;
+    stored.bits = bits;
+    return vload_half(0, (const half *)&stored);
+}
 
 INLINE u16 store_half_f32(f32 a)
 {
-    u16 bits;
-    vstore_half_rte(a, 0, (half *)&bits);
-    return bits;
+    union { u16 bits; u8 bytes[2]; } stored;
+    vstore_half_rte(a, 0, (half *)&stored);
+    return stored.bits;
 }
