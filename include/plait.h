@@ -137,21 +137,30 @@ typedef struct plait_client_options {
     /* If not 0, a GPU is not opened, and need not be there: its programs can be compiled and
      * explained, but not run. */
     int64_t explains_only;
+    /* If not 0, the client waits for one in each of the other processes that mpirun has started,
+     * and then has the devices of them all. */
+    int64_t joins_processes;
+    int64_t timeout_seconds; /* PLAIT_TIMEOUT: how long to wait for another device or process */
 } plait_client_options;
 
 /* `options` may be NULL. */
 PLAIT_API plait_status plait_client_create(const plait_client_options *options,
                                            plait_client **client, plait_error *error);
 
-/* Cancels unfinished work and waits for it to stop. Not to be called from an event's callback. */
+/* Waits for unfinished work, which it cancels unless there are other processes. Not to be called from an event's callback. */
 PLAIT_API void plait_client_destroy(plait_client *client);
 
 /* Makes the runs that are now queued or in progress end with PLAIT_CANCELLED, at their next step.
  * The client stays usable. Safe in a signal handler. */
 PLAIT_API void plait_client_cancel(plait_client *client);
 
-/* Devices are numbered from 0. */
+/* Devices are numbered from 0, process after process. */
 PLAIT_API int plait_device_count(const plait_client *client);
+
+/* The rank of this process, and that of a device's (-1 if there is no such device). Buffers, and
+ * the arrays that plait_run takes, are only for the devices of this process. */
+PLAIT_API int plait_process(const plait_client *client);
+PLAIT_API int plait_device_process(const plait_client *client, int device);
 
 /* Such as "cpu"; NULL if there is no such device. */
 PLAIT_API const char *plait_device_kind(const plait_client *client, int device);
@@ -225,7 +234,7 @@ typedef struct plait_executable plait_executable;
 typedef struct plait_compile_options {
     size_t size;
     const char *name;   /* of the program, in messages */
-    const int *devices; /* by default, device 0 alone */
+    const int *devices; /* by default, as many as the program needs, from 0 */
     size_t device_count;
 } plait_compile_options;
 

@@ -25,6 +25,10 @@ static Status create_client(const plait_client_options *given, Client **client, 
                              .dump_folder = known.dump_dir,
                              .explains_only = known.explains_only != 0,
                              .notices = {known.notice, known.notice_user}};
+    options.timeout_seconds = (int)clamp_i64(known.timeout_seconds, INT_MIN, INT_MAX);
+    if (known.joins_processes && !comm_find_launcher(&options.process, &options.process_count, &(int){0}))
+        return fail(error, ERR_INVALID,
+                    "there are no processes to join, since no launcher started this one; use mpirun");
     return client_create(&options, client, error);
 }
 
@@ -52,6 +56,17 @@ void plait_client_cancel(plait_client *client)
 int plait_device_count(const plait_client *client)
 {
     return client_device_count((const Client *)client);
+}
+
+int plait_process(const plait_client *client)
+{
+    return client_topology((const Client *)client)->process;
+}
+
+int plait_device_process(const plait_client *client, int device)
+{
+    bool exists = device >= 0 && device < plait_device_count(client);
+    return exists ? client_topology((const Client *)client)->processes[device] : -1;
 }
 
 const char *plait_device_kind(const plait_client *client, int device)

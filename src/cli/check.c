@@ -3,6 +3,7 @@
 #include "eval/check.h"
 #include "cli/command.h"
 #include "cli/file.h"
+#include "cli/parallel.h"
 #include "ir/print.h"
 #include "read/read.h"
 
@@ -113,6 +114,29 @@ static Status compare_results(Command *command, HostChecks checks, const HostArr
     return OK;
 }
 
+/* A case that lays out its own devices gets as many as it needs. */
+static Status provide_devices(Command *command, int count)
+{
+    if (count <= plait_device_count(command->client))
+        return OK;
+    const char *kind = plait_device_kind(command->client, 0);
+    return open_client(command, arena_printf(command->arena, "%s:%d", kind, count));
+}
+
+static Status execute_in_parallel(Command *command, const Parallel *parallel, Values checked,
+                                  HostArray **results)
+{
+    HostArray **shards;
+    TRY(execute_on_devices(command, NULL, &shards));
+    *results = NEW_ARRAY(command->arena, HostArray, checked.count);
+    FOR_EACH (value, checked) {
+        int device;
+        TRY(parallel_owner(parallel, value, &device, command->error));
+        (*results)[value_at] = shards[device][value_at];
+    }
+    return OK;
+}
+
 static Status run_case(void *context)
 {
     Case *test = context;
@@ -121,6 +145,9 @@ static Status run_case(void *context)
     Function *entry;
     TRY(read_case(test, &module));
     TRY(find_entry(test, module, &entry));
+    Parallel parallel;
+    TRY(unfold_parallel(module, entry, &parallel, command->error));
+    TRY(provide_devices(command, parallel.device_count));
     HostChecks checks = hoist_checks(module, entry);
     test->is_checked = checks.count > 0;
 
@@ -128,7 +155,7 @@ static Status run_case(void *context)
     print_module(&program, module, (PrintOptions){.locations = true});
     TRY(compile_program(command, test->path, program.chars, program.length));
     HostArray *results;
-    TRY(execute(command, NULL, &results));
+    TRY(parallel.node ? execute_in_parallel(command, &parallel, entry->body->results, &results) : execute(command, NULL, &results));
     return compare_results(command, checks, results);
 }
 

@@ -11,11 +11,13 @@ typedef struct Command {
     int file_count;
     const char *device, *output, *emit_folder; /* NULL when not given */
     bool json, schedules;
+ bool explains_only, joins_processes;
 
     Arena *arena;
     Error *error; /* a failure that has been printed already leaves an empty message */
     plait_client *client;
     plait_executable *executable; /* the latest one compiled */
+ plait_executable *helper; /* for the moment that it runs */
 } Command;
 
 Status command_run(Command *command);
@@ -25,14 +27,20 @@ Status command_explain(Command *command);
 /* Gives `status`, and on failure copies the library's message to `error`. */
 Status adopt_failure(plait_status status, const plait_error *failure, Error *error);
 
+/* Replaces `command->client`, and gives up the executable. `devices` may be NULL. */
+Status open_client(Command *command, const char *devices);
+
 /* Both replace `command->executable`. */
 Status compile_program(Command *command, const char *name, const void *bytes, size_t size);
 Status compile_file(Command *command, const char *path);
 
-/* The extents are shared. */
-Type type_from_public(plait_type type);
+/* That of the whole array. With several replicas it has a further first axis, which counts them. */
+Type argument_type(const Command *command, int index);
 
-/* Runs the executable on device 0. `arguments` have its argument types. */
+/* Runs the executable on whole arrays. The results are right in the first process. */
 Status execute(Command *command, const HostArray *arguments, HostArray **results);
+
+/* The same, but gives each device's own results, or NULL for a device of another process. */
+Status execute_on_devices(Command *command, const HostArray *arguments, HostArray ***shards);
 
 #endif

@@ -1,5 +1,6 @@
 /* The command line, and the exit status. */
 #include "cli/command.h"
+#include "comm/comm.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -18,6 +19,9 @@ static const char usage[] =
     "  run      Run main, and print or save its results.\n"
     "  check    Run self-checking programs, and name each one that fails.\n"
     "  explain  Show what the compiler makes of a program.\n"
+    "\n"
+    "A sharded program takes and gives whole arrays. Under mpirun it runs on the devices of all\n"
+    "processes, and the first of them writes the output.\n"
     "\n"
     "  -o, --output PATH  Save the results, in a .npz file as arr_0, arr_1 and so on.\n"
     "      --json         Give the report as JSON.\n"
@@ -98,24 +102,14 @@ static Status choose_subcommand(int count, char **words, Invocation *invocation)
     return OK;
 }
 
-static void print_notice(void *user, const char *message)
-{
-    (void)user;
-    fprintf(stderr, "plait: %s\n", message);
-}
-
 static Status run_subcommand(void *context)
 {
     Invocation *invocation = context;
     Command *command = &invocation->command;
-    plait_client_options settings = {.size = sizeof settings,
-                                     .devices = command->device,
-                                     .notice = print_notice,
-                                     .explains_only =
-                                         invocation->subcommand->run == command_explain};
-    plait_error failure;
-    TRY(adopt_failure(plait_client_create(&settings, &command->client, &failure), &failure,
-                      command->error));
+    command->explains_only = invocation->subcommand->run == command_explain;
+    command->joins_processes = invocation->subcommand->run != command_check &&
+                               comm_find_launcher(&(int){0}, &(int){0}, &(int){0});
+    TRY(open_client(command, command->device));
     return invocation->subcommand->run(command);
 }
 
@@ -126,7 +120,8 @@ static Status perform(Invocation *invocation)
     if (!command->arena)
         return fail(command->error, ERR_NO_MEMORY, "out of memory");
     Status status = arena_guard(command->arena, command->error, run_subcommand, invocation);
-    plait_executable_destroy(command->executable);
+    plait_executable_destroy(command->helper);
+ plait_executable_destroy(command->executable);
     plait_client_destroy(command->client);
     arena_destroy(command->arena);
     if (status == OK && (fflush(stdout) != 0 || ferror(stdout)))

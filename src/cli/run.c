@@ -21,11 +21,6 @@ static Status load_inputs(Command *command, NamedFiles *inputs)
     return OK;
 }
 
-static Type argument_type(const Command *command, int index)
-{
-    return type_from_public(plait_argument_type(command->executable, index));
-}
-
 static Status check_input_count(Command *command, int given)
 {
     Text types = {.arena = command->arena};
@@ -124,7 +119,9 @@ Status command_run(Command *command)
     TRY(read_arguments(command, &arguments));
     TRY(execute(command, arguments, &results));
 
-    HostArrays arrays = {0};
+    if (plait_process(command->client) != 0)
+ return OK;
+ HostArrays arrays = {0};
     for (int at = 0; at < plait_result_count(command->executable); at++)
         if (results[at].type.element != ELEMENT_TOKEN)
             vec_push(command->arena, &arrays, results[at]);
