@@ -174,6 +174,9 @@ typedef struct Draft {
 /* Appends the next operation to `region`. Gives false if it was the terminator. */
 bool parse_operation(Parser *parser, Region *region);
 
+/* dynamic_root.c: appends what a collective_broadcast with `has_dynamic_root` does. */
+Values expand_dynamic_root(Parser *parser, const Draft *draft);
+
 /* syntax.c and control_syntax.c: what follows the name in the pretty form. */
 
 void parse_pretty_form(Parser *parser, Draft *draft);
