@@ -147,7 +147,8 @@ typedef struct plait_client_options {
 PLAIT_API plait_status plait_client_create(const plait_client_options *options,
                                            plait_client **client, plait_error *error);
 
-/* Waits for unfinished work, which it cancels unless there are other processes. Not to be called from an event's callback. */
+/* Waits for unfinished work, which it cancels unless there are other processes. Not to be called
+ * from an event's callback. */
 PLAIT_API void plait_client_destroy(plait_client *client);
 
 /* Makes the runs that are now queued or in progress end with PLAIT_CANCELLED, at their next step.

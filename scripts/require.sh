@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing for the given groups: build, python, test, bench, lint.
+# Installs the system packages that are missing for the given groups: build, python, test, network,
+# bench, lint.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -28,7 +29,9 @@ for group in "$@"; do
         need ocl-icd-libopencl1 has_library libOpenCL.so.1
         need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
         need oclgrind has_command oclgrind
+        need openmpi-bin has_command mpirun.openmpi
         ;;
+    network) need iproute2 has_command ip ;;
     bench)
         need libopenblas0-pthread has_library libopenblas.so.0
         need libdnnl-dev has_library 'libdnnl.so '

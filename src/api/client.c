@@ -26,9 +26,11 @@ static Status create_client(const plait_client_options *given, Client **client, 
                              .explains_only = known.explains_only != 0,
                              .notices = {known.notice, known.notice_user}};
     options.timeout_seconds = (int)clamp_i64(known.timeout_seconds, INT_MIN, INT_MAX);
-    if (known.joins_processes && !comm_find_launcher(&options.process, &options.process_count, &(int){0}))
-        return fail(error, ERR_INVALID,
-                    "there are no processes to join, since no launcher started this one; use mpirun");
+    if (known.joins_processes &&
+        !comm_find_launcher(&options.process, &options.process_count, &(int){0}))
+        return fail(
+            error, ERR_INVALID,
+            "there are no processes to join, since no launcher started this one; use mpirun");
     return client_create(&options, client, error);
 }
 

@@ -155,7 +155,8 @@ static Status run_case(void *context)
     print_module(&program, module, (PrintOptions){.locations = true});
     TRY(compile_program(command, test->path, program.chars, program.length));
     HostArray *results;
-    TRY(parallel.node ? execute_in_parallel(command, &parallel, entry->body->results, &results) : execute(command, NULL, &results));
+    TRY(parallel.node ? execute_in_parallel(command, &parallel, entry->body->results, &results)
+                      : execute(command, NULL, &results));
     return compare_results(command, checks, results);
 }
 

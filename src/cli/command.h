@@ -11,13 +11,13 @@ typedef struct Command {
     int file_count;
     const char *device, *output, *emit_folder; /* NULL when not given */
     bool json, schedules;
- bool explains_only, joins_processes;
+    bool explains_only, joins_processes;
 
     Arena *arena;
     Error *error; /* a failure that has been printed already leaves an empty message */
     plait_client *client;
     plait_executable *executable; /* the latest one compiled */
- plait_executable *helper; /* for the moment that it runs */
+    plait_executable *helper;     /* for the moment that it runs */
 } Command;
 
 Status command_run(Command *command);

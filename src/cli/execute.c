@@ -32,7 +32,8 @@ static Type whole_type(const Command *command, const ShardedType *type)
 
 Type argument_type(const Command *command, int index)
 {
-    return whole_type(command, &program_of(command->executable)->distribution.arguments.items[index]);
+    return whole_type(command,
+                      &program_of(command->executable)->distribution.arguments.items[index]);
 }
 
 /* Where a device's buffer lies in the whole array; false if the device holds none of it. */
@@ -78,10 +79,9 @@ static plait_status upload_shards(Execution *e, const HostArray *arguments)
         for (int d = 0; d < type->global.rank; d++)
             view.strides[d] *= size;
         const char *data = arguments[index].data;
-        status = plait_buffer_upload(e->command->client, device,
-                                     plait_argument_type(e->executable, index),
-                                     data ? data + view.offset * size : NULL, view.strides,
-                                     &e->arguments[at], &e->failure);
+        status = plait_buffer_upload(
+            e->command->client, device, plait_argument_type(e->executable, index),
+            data ? data + view.offset * size : NULL, view.strides, &e->arguments[at], &e->failure);
     }
     return status;
 }
@@ -151,16 +151,19 @@ static Status gather_shards(Command *command, HostArray *const *shards, int inde
     const Program *program = program_of(command->executable);
     int count = program_device_count(program);
     long long bytes = type_bytes(program->results.items[index].type), total = count * bytes;
-    const char *text = arena_printf(command->arena, gathering, count, bytes, total, bytes, total, total);
+    const char *text =
+        arena_printf(command->arena, gathering, count, bytes, total, bytes, total, total);
     plait_error failure;
-    TRY(adopt_failure(plait_compile(command->client, text, strlen(text), NULL, &command->helper, &failure),
-                      &failure, command->error));
+    TRY(adopt_failure(
+        plait_compile(command->client, text, strlen(text), NULL, &command->helper, &failure),
+        &failure, command->error));
     Execution e = prepare(command, command->helper);
     HostArray **gathered = room_for_results(&e);
     plait_status status = PLAIT_OK;
     for (int at = 0; status == PLAIT_OK && at < e.own.count; at++)
-        status = plait_buffer_upload(command->client, e.own.items[at], plait_argument_type(e.executable, 0),
-                                     shards[e.own.items[at]][index].data, NULL, &e.arguments[at], &e.failure);
+        status = plait_buffer_upload(
+            command->client, e.own.items[at], plait_argument_type(e.executable, 0),
+            shards[e.own.items[at]][index].data, NULL, &e.arguments[at], &e.failure);
     Status outcome = finish(&e, status == PLAIT_OK ? run_and_read(&e, gathered) : status);
     *all = e.own.count ? gathered[e.own.items[0]]->data : NULL;
     plait_executable_destroy(command->helper);
@@ -174,7 +177,8 @@ static Status join_result(Command *command, HostArray *const *shards, int index,
     const ShardedType *type = &program->distribution.results.items[index];
     Type shard = program->results.items[index].type;
     if (type->sharding.pending)
-        return fail(command->error, ERR_UNSUPPORTED, "result %d is unreduced, and so is no one array", index);
+        return fail(command->error, ERR_UNSUPPORTED,
+                    "result %d is unreduced, and so is no one array", index);
     whole->type = whole_type(command, type);
     whole->data = NEW_ARRAY(command->arena, char, type_bytes(whole->type));
     bool is_spread = type->sharding.mesh || program->distribution.replicas > 1;
@@ -182,9 +186,12 @@ static Status join_result(Command *command, HostArray *const *shards, int index,
     if (is_spread && program->transport == TRANSPORT_MPI && type_bytes(shard))
         TRY(gather_shards(command, shards, index, &all));
     int size = element_bytes(shard.element);
-    for (int device = 0; size && device < (is_spread ? program_device_count(program) : 1); device++) {
+    for (int device = 0; size && device < (is_spread ? program_device_count(program) : 1);
+         device++) {
         View to, from = view_dense(shard);
-        char *data = all ? all + device * type_bytes(shard) : shards[device] ? shards[device][index].data : NULL;
+        char *data = all              ? all + device * type_bytes(shard)
+                     : shards[device] ? shards[device][index].data
+                                      : NULL;
         if (data && find_shard(program, type, device, &to))
             array_copy(shard, (Array){.size = size, .data = whole->data}, &to,
                        (Array){.size = size, .data = data}, &from);
@@ -196,7 +203,8 @@ Status execute(Command *command, const HostArray *arguments, HostArray **results
 {
     FOR_EACH (type, program_of(command->executable)->distribution.arguments)
         if (type.sharding.pending)
-            return fail(command->error, ERR_UNSUPPORTED, "argument %d is unreduced, and so is no one array", type_at);
+            return fail(command->error, ERR_UNSUPPORTED,
+                        "argument %d is unreduced, and so is no one array", type_at);
     HostArray **shards;
     TRY(execute_on_devices(command, arguments, &shards));
     int count = plait_result_count(command->executable);

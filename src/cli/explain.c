@@ -43,8 +43,8 @@ Status command_explain(Command *command)
         return fail(command->error, ERR_INVALID, "--json and --schedules exclude each other");
     TRY(compile_file(command, command->files[0]));
     if (plait_process(command->client) != 0)
- return OK;
- if (command->emit_folder)
+        return OK;
+    if (command->emit_folder)
         TRY(emit_kernels(command, command->emit_folder));
     plait_explain_format format = command->json        ? PLAIT_EXPLAIN_JSON
                                   : command->schedules ? PLAIT_EXPLAIN_SCHEDULES

@@ -121,7 +121,7 @@ static Status perform(Invocation *invocation)
         return fail(command->error, ERR_NO_MEMORY, "out of memory");
     Status status = arena_guard(command->arena, command->error, run_subcommand, invocation);
     plait_executable_destroy(command->helper);
- plait_executable_destroy(command->executable);
+    plait_executable_destroy(command->executable);
     plait_client_destroy(command->client);
     arena_destroy(command->arena);
     if (status == OK && (fflush(stdout) != 0 || ferror(stdout)))

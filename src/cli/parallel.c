@@ -16,7 +16,8 @@ static Status read_programs(Grid *grid)
 {
     const Attr *rows = attrs_named(grid->node->attrs, "programs");
     int operands = 0, results = 0;
-    for (; rows && rows->kind == ATTR_LIST && grid->replicas < rows->members.count; grid->replicas++) {
+    for (; rows && rows->kind == ATTR_LIST && grid->replicas < rows->members.count;
+         grid->replicas++) {
         Attr row = rows->members.items[grid->replicas];
         if (row.kind != ATTR_LIST || (grid->replicas && row.members.count != grid->partitions))
             return fail_at(grid->error, ERR_INVALID, grid->node, "`programs` is not a matrix");
@@ -25,7 +26,8 @@ static Status read_programs(Grid *grid)
             const Function *function =
                 name.kind == ATTR_STRING ? module_function(grid->module, name.string.chars) : NULL;
             if (!function)
-                return fail_at(grid->error, ERR_INVALID, grid->node, "`programs` must name functions");
+                return fail_at(grid->error, ERR_INVALID, grid->node,
+                               "`programs` must name functions");
             vec_push(grid->module->arena, &grid->functions, function);
             operands += function->body->parameters.count;
             results += function->body->results.count;
@@ -77,7 +79,8 @@ static Value *build_device_number(Builder *b, int partitions)
 }
 
 /* It gives its own results, from `first`, and zeros for the other devices'. */
-static Region *build_branch(const Grid *grid, const Function *function, Value *const *operands, int first)
+static Region *build_branch(const Grid *grid, const Function *function, Value *const *operands,
+                            int first)
 {
     Builder b = {grid->module, NEW(grid->module->arena, Region), grid->node->location, NULL};
     Node *call = draft_node(&b, OP_CALL, operands, function->body->parameters.count);
@@ -88,16 +91,18 @@ static Region *build_branch(const Grid *grid, const Function *function, Value *c
     FOR_EACH (result, grid->node->results) {
         bool is_own = result_at >= first && result_at < first + own.count;
         vec_push(b.module->arena, &b.region->results,
-                 is_own                                  ? own.items[result_at - first]
-                 : result->type.element == ELEMENT_TOKEN ? build_nullary(&b, OP_AFTER_ALL, ELEMENT_TOKEN)
-                                                         : build_number(&b, result->type, 0));
+                 is_own ? own.items[result_at - first]
+                 : result->type.element == ELEMENT_TOKEN
+                     ? build_nullary(&b, OP_AFTER_ALL, ELEMENT_TOKEN)
+                     : build_number(&b, result->type, 0));
     }
     return b.region;
 }
 
 static void set_count(Module *module, const char *name, int count)
 {
-    vec_push(module->arena, &module->attrs, (Attr){KEY_OTHER, name, ATTR_INT, ELEMENT_I32, .integer = count});
+    vec_push(module->arena, &module->attrs,
+             (Attr){KEY_OTHER, name, ATTR_INT, ELEMENT_I32, .integer = count});
 }
 
 static Status unfold(Builder *b, Node *node, Parallel *parallel, Error *error)
@@ -112,7 +117,8 @@ static Status unfold(Builder *b, Node *node, Parallel *parallel, Error *error)
         FOR_EACH (inner, function->body->nodes)
             if (inner->op == OP_SEND || inner->op == OP_RECV)
                 connect_channel(&grid, inner);
-        vec_push(arena, &node->regions, build_branch(&grid, function, node->operands.items + operands, results));
+        vec_push(arena, &node->regions,
+                 build_branch(&grid, function, node->operands.items + operands, results));
         operands += function->body->parameters.count;
         for (int at = 0; at < function->body->results.count; at++)
             owners[results++] = function_at;

@@ -120,8 +120,8 @@ Status command_run(Command *command)
     TRY(execute(command, arguments, &results));
 
     if (plait_process(command->client) != 0)
- return OK;
- HostArrays arrays = {0};
+        return OK;
+    HostArrays arrays = {0};
     for (int at = 0; at < plait_result_count(command->executable); at++)
         if (results[at].type.element != ELEMENT_TOKEN)
             vec_push(command->arena, &arrays, results[at]);

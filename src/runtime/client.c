@@ -119,7 +119,7 @@ Status client_create(const ClientOptions *options, Client **result, Error *error
     client->owner = options->owner;
     client->handlers = options->handlers;
     client->notices = options->notices;
- client->explains_only = options->explains_only;
+    client->explains_only = options->explains_only;
     client->allocator = *allocator;
     client->process = getpid();
     client->records.allocator = &client->allocator;

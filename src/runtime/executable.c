@@ -101,11 +101,12 @@ static Status settle_devices(Arena *arena, Loading *loading)
 {
     int needed = program_device_count(loading->program), had = client_device_count(loading->client);
     DeviceList given = loading->devices;
- if (loading->client->explains_only && !given.count)
- had = (int)max_i64(had, needed);
+    if (loading->client->explains_only && !given.count)
+        had = (int)max_i64(had, needed);
     if (!given.count && needed > had)
         return fail(loading->error, ERR_INVALID,
-                    "the program runs on %d devices, and there %s %d; ask for more, as in PLAIT_DEVICES=cpu:%d, or start several processes with mpirun",
+                    "the program runs on %d devices, and there %s %d; ask for more, as in "
+                    "PLAIT_DEVICES=cpu:%d, or start several processes with mpirun",
                     needed, had == 1 ? "is" : "are", had, needed);
     if (given.count && needed > 1 && given.count != needed)
         return fail(loading->error, ERR_INVALID, "the program runs on %d devices, not %d", needed,
@@ -115,7 +116,7 @@ static Status settle_devices(Arena *arena, Loading *loading)
     for (int at = 0; at < count; at++) {
         devices[at] = given.count ? given.items[at] : at;
         if (given.count)
- TRY(client_check_listed(loading->client, devices[at], loading->error));
+            TRY(client_check_listed(loading->client, devices[at], loading->error));
         if (is_listed[devices[at]])
             return fail(loading->error, ERR_INVALID, "device %d is listed twice", devices[at]);
         is_listed[devices[at]] = true;

@@ -61,7 +61,7 @@ struct Client {
     Executor *executors; /* for the devices of this process */
     int executor_count;
     bool explains_only; /* so a program may have more devices than there are */
- pid_t process; /* that has the threads */
+    pid_t process;      /* that has the threads */
     /* Work expected to take no longer runs on the thread that submits it. */
     int64_t short_nanoseconds;
     /* A run is cancelled once this differs from what it was when the run was queued. */

@@ -15,6 +15,11 @@ foreach(source IN LISTS tests)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache)
 endforeach()
 
+# Open MPI leaks by design; the test counts Plait's own allocations.
+add_test(NAME test_comm_mpi
+         COMMAND ${PROJECT_SOURCE_DIR}/scripts/mpirun_here.sh -n 4 $<TARGET_FILE:test_comm>)
+set_tests_properties(test_comm_mpi PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0 TIMEOUT 600)
+
 # For ThreadSanitizer, which would otherwise need one more build of the whole library.
 set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB cache_sources CONFIGURE_DEPENDS ${src}/base/*.c ${src}/matmul/*blocking.c)

@@ -10,7 +10,7 @@ typedef enum Role {
     ROLE_CHECK,
     ROLE_DOT,
     ROLE_BROADCAST,
- ROLE_CUSTOM, /* a custom call of its own name */
+    ROLE_CUSTOM, /* a custom call of its own name */
 } Role;
 
 typedef struct Spelling {
@@ -32,8 +32,8 @@ static const Spelling spellings[] = {
     {"sdy.reshard", OP_SHARDING_CONSTRAINT, ROLE_NODE},
     {"sdy.return", OP_COUNT, ROLE_RETURN},
     {"stablehlo.collective_reduce", OP_COLLECTIVE_REDUCE, ROLE_NODE},
-{"interpreter.run_parallel", OP_CUSTOM_CALL, ROLE_CUSTOM},
-{"check.expect_eq", OP_COUNT, ROLE_CHECK},
+    {"interpreter.run_parallel", OP_CUSTOM_CALL, ROLE_CUSTOM},
+    {"check.expect_eq", OP_COUNT, ROLE_CHECK},
     {"check.expect_eq_const", OP_COUNT, ROLE_CHECK},
     {"check.expect_almost_eq", OP_COUNT, ROLE_CHECK},
     {"check.expect_almost_eq_const", OP_COUNT, ROLE_CHECK},
@@ -185,12 +185,14 @@ static Values commit(Parser *parser, Draft *draft, Spelling spelling)
     case ROLE_DOT: rewrite_dot(parser, draft); break;
     case ROLE_BROADCAST: rewrite_broadcast(parser, draft); break;
     case ROLE_CUSTOM:
-        draft_set(parser, draft, KEY_CALL_TARGET_NAME, attr_string(parser->arena, KEY_OTHER, spelling.name));
+        draft_set(parser, draft, KEY_CALL_TARGET_NAME,
+                  attr_string(parser->arena, KEY_OTHER, spelling.name));
         break;
     case ROLE_NODE: break;
     }
     const Attr *dynamic = attrs_named(draft->attrs, "has_dynamic_root");
-    if (draft->op == OP_COLLECTIVE_BROADCAST && dynamic && dynamic->kind == ATTR_INT && dynamic->integer)
+    if (draft->op == OP_COLLECTIVE_BROADCAST && dynamic && dynamic->kind == ATTR_INT &&
+        dynamic->integer)
         return expand_dynamic_root(parser, draft);
     if (draft->op == OP_COLLECTIVE_REDUCE && dynamic)
         parser_refuse(parser, "a reduction to a dynamic root is not supported");
