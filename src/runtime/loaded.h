@@ -32,14 +32,25 @@ struct Executable {
     Report report;
     CallSites call_sites;
 
-    int64_t *constant_offsets; /* by slot */
+    int64_t constant_bytes;
+ int64_t *constant_offsets; /* by slot */
     /* A run's workspace holds its temporaries, and from this offset each thread's scratch. */
     int64_t scratch_offset, scratch_stride;
-    int widest_step;                      /* in slots */
     size_t *flight_offsets, flight_bytes; /* where a run keeps each collective in progress */
+    int widest_step;                      /* in slots */
     bool can_take_turns;                  /* one thread can run all of its devices */
     bool keeps_evaluation;
     bool is_timed; /* false for a program too small to be worth reading the clock */
 };
+
+/* Lists a placement for each device of this process, under the guard of `arena`. */
+void add_placements(Arena *arena, Executable *executable);
+
+/* The first placement is loaded first. Unloading is due whether or not loading was done. */
+Status placement_load(const Executable *executable, Placement *placement, Error *error);
+void placement_unload(const Executable *executable, const Placement *placement);
+
+/* Sets the fields from `widest_step` on, and the placements' estimates. Needs the call sites. */
+void survey_executable(Executable *executable);
 
 #endif

@@ -2,18 +2,26 @@
 
 #include "base/arith.h"
 
+#include <string.h>
+
 /* A collective between its start and its wait. */
 struct Flight {
     Post post;
     Flight *next;
-    /* For a device whose memory is not the host's: the copies that the back end works on. */
+    /* Copies for the back end to work on, if it cannot have the buffers themselves. */
     char *staging;
     size_t staging_bytes;
-    /* The inputs and the outputs, and then the outputs' places on such a device. */
+ bool is_on_device; /* the buffers are not in host memory */
+    /* The inputs and the outputs, and then where staged outputs belong. */
     CommBuffer buffers[];
 };
 
 enum { STAGING_ALIGNMENT = 16 };
+
+static size_t flight_size(const Collective *collective)
+{
+    return sizeof(Flight) + 3 * (size_t)collective->part_count * sizeof(CommBuffer);
+}
 
 void lay_out_flights(Arena *arena, Executable *executable)
 {
@@ -21,8 +29,7 @@ void lay_out_flights(Arena *arena, Executable *executable)
     executable->flight_offsets = NEW_ARRAY(arena, size_t, program->collectives.count);
     FOR_EACH (collective, program->collectives) {
         executable->flight_offsets[collective_at] = executable->flight_bytes;
-        executable->flight_bytes +=
-            sizeof(Flight) + 3 * (size_t)collective.part_count * sizeof(CommBuffer);
+        executable->flight_bytes += flight_size(&collective);
     }
 }
 
@@ -57,14 +64,25 @@ static Flight *flight_of(const Member *member, const Step *step)
     return (Flight *)(member->flights + member->executable->flight_offsets[step->collective]);
 }
 
-static void release_staging(const Member *member, Flight *flight)
+static void *take_record(Client *client, size_t size)
 {
-    Client *client = member->executable->client;
-    if (!flight->staging || member->has_stranded_memory)
-        return;
     client_lock(client);
-    record_give(&client->records, flight->staging, flight->staging_bytes);
+    void *record = record_take(&client->records, size);
     client_unlock(client);
+    return record;
+}
+
+static void give_record(Client *client, void *record, size_t size)
+{
+    client_lock(client);
+    record_give(&client->records, record, size);
+    client_unlock(client);
+}
+
+static void release_staging(const Member *member, const Flight *flight)
+{
+    if (flight->staging && !flight->post.is_stranded)
+        give_record(member->executable->client, flight->staging, flight->staging_bytes);
 }
 
 static Status stage_inputs(const Member *member, Flight *flight, Error *error)
@@ -74,18 +92,18 @@ static Status stage_inputs(const Member *member, Flight *flight, Error *error)
     flight->staging_bytes = 0;
     for (int at = 0; at < 2 * count; at++)
         flight->staging_bytes += (size_t)round_up(flight->buffers[at].bytes, STAGING_ALIGNMENT);
-    client_lock(client);
-    char *next = flight->staging = record_take(&client->records, flight->staging_bytes);
-    client_unlock(client);
+    char *next = flight->staging = take_record(client, flight->staging_bytes);
     if (!next)
         return fail(error, ERR_NO_MEMORY, "out of host memory for a collective");
     for (int at = 0; at < 2 * count; at++) {
         CommBuffer *buffer = &flight->buffers[at];
         if (at >= count)
             buffer[count] = *buffer;
-        else if (buffer->bytes)
+        else if (buffer->bytes && flight->is_on_device)
             TRY(client->backend->read(member->placement->executor->device, next, buffer->address,
                                       buffer->bytes, error));
+        else if (buffer->bytes)
+            memcpy(next, buffer->address, (size_t)buffer->bytes);
         buffer->address = next;
         next += round_up(buffer->bytes, STAGING_ALIGNMENT);
     }
@@ -96,37 +114,32 @@ static Status unstage_outputs(const Member *member, const Flight *flight, Error 
 {
     const Backend *backend = member->executable->client->backend;
     int count = flight->post.collective->part_count;
-    for (const CommBuffer *output = flight->post.outputs; output < flight->post.outputs + count;
-         output++) {
-        Type bytes = {ELEMENT_U8, .rank = 1, .dims = &output->bytes};
-        if (output->bytes)
-            TRY(backend->write(member->placement->executor->device, output[count].address,
-                               &(HostArray){bytes, output->address, NULL}, error));
+    for (int at = count; at < 2 * count; at++) {
+        CommBuffer staged = flight->buffers[at];
+        void *home = flight->buffers[at + count].address;
+        Type bytes = {ELEMENT_U8, .rank = 1, .dims = &staged.bytes};
+        if (staged.bytes && flight->is_on_device)
+            TRY(backend->write(member->placement->executor->device, home,
+                               &(HostArray){bytes, staged.address, NULL}, error));
+        else if (staged.bytes)
+            memcpy(home, staged.address, (size_t)staged.bytes);
     }
     return OK;
 }
 
-Status member_start(Member *member, const Step *step, void *const *addresses, Error *error)
+/* The flight has its buffers, and `is_on_device`. */
+static Status take_off(Member *member, Flight *flight, const Collective *collective, bool is_staged,
+                       Error *error)
 {
-    const Program *program = member->executable->program;
-    Client *client = member->executable->client;
-    const Collective *collective = &program->collectives.items[step->collective];
-    int count = collective->part_count, first = collective->node->op == OP_RECV ? count : 0;
-    Flight *flight = flight_of(member, step);
-    for (int at = 0; at < 2 * count; at++)
-        flight->buffers[at] = (CommBuffer){0};
-    FOR_EACH (slot, step->slots)
-        flight->buffers[first + slot_at] =
-            (CommBuffer){addresses[slot], program->slots.items[slot].bytes};
     flight->post = (Post){.collective = collective,
                           .party = &member->party,
                           .place = collective->places[member->placement->place],
                           .inputs = flight->buffers,
-                          .outputs = flight->buffers + count};
+                          .outputs = flight->buffers + collective->part_count};
     flight->staging = NULL;
-    Status status = client->backend->has_host_memory ? OK : stage_inputs(member, flight, error);
+    Status status = is_staged ? stage_inputs(member, flight, error) : OK;
     if (status == OK)
-        status = comm_start(client->comm, &flight->post, error);
+        status = comm_start(member->executable->client->comm, &flight->post, error);
     if (status != OK) {
         release_staging(member, flight);
         return status;
@@ -136,11 +149,19 @@ Status member_start(Member *member, const Step *step, void *const *addresses, Er
     return OK;
 }
 
-static Status await(Member *member, Post *post, Error *error)
+Status member_start(Member *member, const Step *step, void *const *addresses, Error *error)
 {
-    Status status = comm_wait(member->executable->client->comm, post, error);
-    member->has_stranded_memory |= post->is_stranded;
-    return status;
+    const Program *program = member->executable->program;
+    const Collective *collective = &program->collectives.items[step->collective];
+    int count = collective->part_count, first = collective->node->op == OP_RECV ? count : 0;
+    Flight *flight = flight_of(member, step);
+    for (int at = 0; at < 2 * count; at++)
+        flight->buffers[at] = (CommBuffer){0};
+    FOR_EACH (slot, step->slots)
+        flight->buffers[first + slot_at] =
+            (CommBuffer){addresses[slot], program->slots.items[slot].bytes};
+    flight->is_on_device = !member->executable->client->backend->has_host_memory;
+    return take_off(member, flight, collective, flight->is_on_device, error);
 }
 
 static Status land(Member *member, Flight *flight, Error *error)
@@ -149,7 +170,8 @@ static Status land(Member *member, Flight *flight, Error *error)
     while (*link != flight)
         link = &(*link)->next;
     *link = flight->next;
-    Status status = await(member, &flight->post, error);
+    Status status = comm_wait(member->executable->client->comm, &flight->post, error);
+    member->has_stranded_memory |= flight->post.is_stranded && !flight->staging;
     if (status == OK && flight->staging)
         status = unstage_outputs(member, flight, error);
     release_staging(member, flight);
@@ -161,18 +183,26 @@ Status member_wait(Member *member, const Step *step, Error *error)
     return land(member, flight_of(member, step), error);
 }
 
+/* A failed evaluation frees its memory at once, so MPI is given copies. */
 Status member_communicate(Member *member, const Collective *collective, const CommBuffer *inputs,
                           const CommBuffer *outputs, Error *error)
 {
+    Client *client = member->executable->client;
     Collective carried = *collective;
     carried.transport = member->executable->program->transport;
-    Post post = {.collective = &carried,
-                 .party = &member->party,
-                 .place = carried.places[member->placement->place],
-                 .inputs = inputs,
-                 .outputs = outputs};
-    TRY(comm_start(member->executable->client->comm, &post, error));
-    return await(member, &post, error);
+    Flight *flight = take_record(client, flight_size(&carried));
+    if (!flight)
+        return fail(error, ERR_NO_MEMORY, "out of memory starting a collective");
+    for (int part = 0; part < carried.part_count; part++) {
+        flight->buffers[part] = inputs[part];
+        flight->buffers[carried.part_count + part] = outputs[part];
+    }
+    flight->is_on_device = false;
+    Status status = take_off(member, flight, &carried, carried.transport == TRANSPORT_MPI, error);
+    if (status == OK)
+        status = land(member, flight, error);
+    give_record(client, flight, flight_size(&carried));
+    return status;
 }
 
 void member_fail(Member *member, const Error *failure)

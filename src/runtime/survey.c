@@ -1,0 +1,95 @@
+/* What loading learns from a program's steps about how to run them. */
+#include "base/arith.h"
+#include "runtime/interpret.h"
+#include "runtime/loaded.h"
+
+/* Rough costs, which decide only which thread makes an executable's first run. */
+enum {
+    CYCLES_PER_NANOSECOND = 3,
+    COPIED_BYTES_PER_NANOSECOND = 8,
+    EVALUATED_ELEMENT_NANOSECONDS = 20,
+    UNTIMED_NANOSECONDS = 10000,
+};
+#define UNKNOWN_NANOSECONDS (INT64_C(1) << 60)
+
+/* An evaluation that is any longer gains little from being kept, and would hold much memory. */
+enum { MOST_KEPT_NANOSECONDS = 200000 };
+
+static int64_t evaluation_nanoseconds(const Step *step)
+{
+    int64_t elements = 0;
+    FOR_EACH (node, step->nodes) {
+        if (node->op == OP_WHILE || node->op == OP_CASE || node->op == OP_IF || node->op == OP_CALL)
+            return UNKNOWN_NANOSECONDS;
+        FOR_EACH (value, node->operands)
+            elements = min_i64(elements + type_count(value->type), MAX_ELEMENTS);
+        FOR_EACH (value, node->results)
+            elements = min_i64(elements + type_count(value->type), MAX_ELEMENTS);
+    }
+    return elements * EVALUATED_ELEMENT_NANOSECONDS;
+}
+
+static int64_t moved_bytes(const Program *program, const Step *step)
+{
+    int64_t bytes = 0;
+    FOR_EACH (slot, step->slots)
+        bytes = min_i64(bytes + program->slots.items[slot].bytes, UNKNOWN_NANOSECONDS);
+    return bytes;
+}
+
+/* Whether a device could block anywhere but at a wait of the outermost steps. */
+static bool blocks_within(const Steps *steps, bool is_outermost)
+{
+    FOR_EACH (step, *steps) {
+        if ((step.kind == STEP_WAIT && !is_outermost) ||
+            (step.kind == STEP_EVALUATE && step_communications(&step)))
+            return true;
+        FOR_EACH (body, step.bodies)
+            if (blocks_within(&body, false))
+                return true;
+    }
+    return false;
+}
+
+/* Finds the widest step, and estimates how long the steps take on one core. */
+static int64_t survey_steps(Executable *executable, const Steps *steps)
+{
+    const Program *program = executable->program;
+    int64_t total = 0;
+    FOR_EACH (step, *steps) {
+        executable->widest_step = (int)max_i64(executable->widest_step, step.slots.count);
+        const Node *call = step.kind == STEP_EVALUATE ? only_foreign_call(&step) : NULL;
+        if (call)
+            executable->widest_step =
+                (int)max_i64(executable->widest_step, call->operands.count + call->results.count);
+        int64_t time = 0;
+        FOR_EACH (body, step.bodies)
+            time = max_i64(time, survey_steps(executable, &body));
+        if (step.kind == STEP_LAUNCH)
+            time = program->kernels.items[step.kernel].work / CYCLES_PER_NANOSECOND;
+        else if (step.kind == STEP_COPY)
+            time = program->slots.items[step.slots.items[0]].bytes / COPIED_BYTES_PER_NANOSECOND;
+        else if (step.kind == STEP_START)
+            time = moved_bytes(program, &step) / COPIED_BYTES_PER_NANOSECOND;
+        else if (step.kind == STEP_EVALUATE)
+            time = evaluation_nanoseconds(&step);
+        else if (step.kind == STEP_WHILE || step.kind == STEP_MATMUL)
+            time = UNKNOWN_NANOSECONDS;
+        total = min_i64(total + time, UNKNOWN_NANOSECONDS);
+    }
+    return total;
+}
+
+void survey_executable(Executable *executable)
+{
+    const Steps *steps = &executable->program->steps;
+    int64_t nanoseconds = survey_steps(executable, steps);
+    executable->is_timed = nanoseconds > UNTIMED_NANOSECONDS || executable->report.reference_ops ||
+                           executable->call_sites.all.count;
+    executable->keeps_evaluation = steps->count == 1 && nanoseconds <= MOST_KEPT_NANOSECONDS &&
+                                   steps->items[0].kind == STEP_EVALUATE;
+    executable->can_take_turns = executable->placement_count == executable->devices.count &&
+                                 !executable->call_sites.has_callback && !blocks_within(steps, true);
+    for (int at = 0; at < executable->placement_count; at++)
+        atomic_init(&executable->placements[at].nanoseconds, nanoseconds);
+}
