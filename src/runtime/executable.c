@@ -15,7 +15,7 @@ typedef struct Loading {
     DeviceList devices;
     Error *error;
     Executable *executable; /* set once it can be released */
-    } Loading;
+} Loading;
 
 /* Gives the list a life in the arena, and its default. */
 static Status settle_devices(Arena *arena, Loading *loading)
@@ -78,7 +78,7 @@ static Digest fingerprint_of(Arena *arena, const Loading *loading)
 
 static void lay_out_memory(Arena *arena, Executable *executable)
 {
- const Program *program = executable->program;
+    const Program *program = executable->program;
     executable->constant_offsets = NEW_ARRAY(arena, int64_t, program->slots.count);
     FOR_EACH (slot, program->slots) {
         if (slot.kind != SLOT_CONSTANT)

@@ -33,7 +33,7 @@ struct Executable {
     CallSites call_sites;
 
     int64_t constant_bytes;
- int64_t *constant_offsets; /* by slot */
+    int64_t *constant_offsets; /* by slot */
     /* A run's workspace holds its temporaries, and from this offset each thread's scratch. */
     int64_t scratch_offset, scratch_stride;
     size_t *flight_offsets, flight_bytes; /* where a run keeps each collective in progress */

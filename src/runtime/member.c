@@ -11,7 +11,7 @@ struct Flight {
     /* Copies for the back end to work on, if it cannot have the buffers themselves. */
     char *staging;
     size_t staging_bytes;
- bool is_on_device; /* the buffers are not in host memory */
+    bool is_on_device; /* the buffers are not in host memory */
     /* The inputs and the outputs, and then where staged outputs belong. */
     CommBuffer buffers[];
 };

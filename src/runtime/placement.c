@@ -48,8 +48,7 @@ static Status load_constants(const Executable *executable, Placement *placement,
         if (slot.is_device_id)
             array = (HostArray){type_scalar(ELEMENT_U32), &placement->place, NULL};
         TRY(client->backend->write(placement->executor->device,
-                                   base + executable->constant_offsets[slot_at], &array,
-                                   error));
+                                   base + executable->constant_offsets[slot_at], &array, error));
     }
     return OK;
 }
@@ -75,25 +74,25 @@ static Status load_plans(const Executable *executable, Placement *placement, Err
 Status placement_load(const Executable *executable, Placement *placement, Error *error)
 {
     const Program *program = executable->program;
-    TRY(load_constants(loading, placement));
-    TRY(load_plans(loading, placement));
+    TRY(load_constants(executable, placement, error));
+    TRY(load_plans(executable, placement, error));
     if (borrows_code(executable, placement))
         return OK;
     return executable->client->backend->load(code_holder(executable->client, placement),
-                                          program->kernels.items, program->kernels.count,
-                                          placement->code, error);
+                                             program->kernels.items, program->kernels.count,
+                                             placement->code, error);
 }
 
 void placement_unload(const Executable *executable, const Placement *placement)
 {
     Client *client = executable->client;
-        if (!borrows_code(executable, placement))
-            client->backend->unload(code_holder(client, placement), placement->code,
-                                    executable->program->kernels.count);
-        for (int plan = 0; plan < executable->program->plans.count; plan++)
-            matmul_plan_release(placement->plans[plan]);
-        evaluation_destroy(placement->spare_evaluation);
-        client_lock(client);
-        pool_block_release(placement->constants);
-        client_unlock(client);
-    }
+    if (!borrows_code(executable, placement))
+        client->backend->unload(code_holder(client, placement), placement->code,
+                                executable->program->kernels.count);
+    for (int plan = 0; plan < executable->program->plans.count; plan++)
+        matmul_plan_release(placement->plans[plan]);
+    evaluation_destroy(placement->spare_evaluation);
+    client_lock(client);
+    pool_block_release(placement->constants);
+    client_unlock(client);
+}

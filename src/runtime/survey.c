@@ -89,7 +89,8 @@ void survey_executable(Executable *executable)
     executable->keeps_evaluation = steps->count == 1 && nanoseconds <= MOST_KEPT_NANOSECONDS &&
                                    steps->items[0].kind == STEP_EVALUATE;
     executable->can_take_turns = executable->placement_count == executable->devices.count &&
-                                 !executable->call_sites.has_callback && !blocks_within(steps, true);
+                                 !executable->call_sites.has_callback &&
+                                 !blocks_within(steps, true);
     for (int at = 0; at < executable->placement_count; at++)
         atomic_init(&executable->placements[at].nanoseconds, nanoseconds);
 }
