@@ -12,9 +12,11 @@ enum { DEVICES = 4, LENGTH = 3000 };
     "module attributes {mhlo.num_replicas = 4 : i32} {\n"                                          \
     "func.func @main(%x: " VECTOR ") -> " VECTOR " {\n" body "}}"
 #define COMBINED(result, operand, combiner)                                                        \
-    result " = \"stablehlo.all_reduce\"(" operand ") ({^bb0(%a: tensor<i32>, %b: tensor<i32>):\n"  \
-    combiner "stablehlo.return %c : tensor<i32>})\n"                                               \
-    "{replica_groups = dense<[[0, 1, 2, 3]]> : tensor<1x4xi64>} : (" VECTOR ") -> " VECTOR "\n"
+    result " = \"stablehlo.all_reduce\"(" operand                                                  \
+           ") ({^bb0(%a: tensor<i32>, %b: tensor<i32>):\n" combiner                                \
+           "stablehlo.return %c : tensor<i32>})\n"                                                 \
+           "{replica_groups = dense<[[0, 1, 2, 3]]> : tensor<1x4xi64>} : (" VECTOR ") -> " VECTOR  \
+           "\n"
 #define SUM(result, operand) COMBINED(result, operand, "%c = stablehlo.add %a, %b : tensor<i32>\n")
 #define RING "source_target_pairs = dense<[[0, 1], [1, 2], [2, 3], [3, 0]]> : tensor<4x2xi64>"
 #define LOOP(bound)                                                                                \
@@ -27,16 +29,17 @@ enum { DEVICES = 4, LENGTH = 3000 };
             "} do {\n"                                                                             \
             "  %left = \"stablehlo.collective_permute\"(%v) {" RING "} : (" VECTOR ") -> " VECTOR  \
             "\n" SUM("%sum", "%v") "  %next = stablehlo.subtract %sum, %left : " VECTOR "\n"       \
-            "  %j = stablehlo.add %i, %one : tensor<i32>\n"                                        \
-            "  stablehlo.return %j, %next : tensor<i32>, " VECTOR "\n"                             \
-            "}\nreturn %out#1 : " VECTOR "\n")
+                                   "  %j = stablehlo.add %i, %one : tensor<i32>\n"                 \
+                                   "  stablehlo.return %j, %next : tensor<i32>, " VECTOR "\n"      \
+                                   "}\nreturn %out#1 : " VECTOR "\n")
 
-static const char overlapping[] =
-    PROGRAM(SUM("%sum", "%x") "%twice = stablehlo.add %sum, %sum : " VECTOR "\n"
-            "%sorted = \"stablehlo.sort\"(%x) ({^bb0(%p: tensor<i32>, %q: tensor<i32>):\n"
-            "  %less = stablehlo.compare GT, %p, %q : (tensor<i32>, tensor<i32>) -> tensor<i1>\n"
-            "  stablehlo.return %less : tensor<i1>}) : (" VECTOR ") -> " VECTOR "\n"
-            "%r = stablehlo.add %twice, %sorted : " VECTOR "\nreturn %r : " VECTOR "\n");
+static const char overlapping[] = PROGRAM(
+    SUM("%sum",
+        "%x") "%twice = stablehlo.add %sum, %sum : " VECTOR "\n"
+              "%sorted = \"stablehlo.sort\"(%x) ({^bb0(%p: tensor<i32>, %q: tensor<i32>):\n"
+              "  %less = stablehlo.compare GT, %p, %q : (tensor<i32>, tensor<i32>) -> tensor<i1>\n"
+              "  stablehlo.return %less : tensor<i1>}) : (" VECTOR ") -> " VECTOR "\n"
+              "%r = stablehlo.add %twice, %sorted : " VECTOR "\nreturn %r : " VECTOR "\n");
 
 static int32_t given(int device, int at)
 {
@@ -59,8 +62,10 @@ static void open_fleet(Fleet *f, const char *devices, const char *engine, const 
 {
     static const int shuffled[DEVICES] = {2, 0, 3, 1};
     watch_allocator(&f->watched);
-    f->client = open_client((ClientOptions){
-        .allocator = &f->watched.allocator, .devices = devices, .engine = engine, .timeout_seconds = 120});
+    f->client = open_client((ClientOptions){.allocator = &f->watched.allocator,
+                                            .devices = devices,
+                                            .engine = engine,
+                                            .timeout_seconds = 120});
     Error error;
     assert_ok(executable_compile(f->client, "test", program, strlen(program),
                                  (DeviceList){shuffled, DEVICES}, &f->executable, &error),
@@ -136,10 +141,11 @@ static int32_t after_three_trips(int place, int at)
 static void collectives_run_in_loops(void **state)
 {
     (void)state;
-    const char *const setups[][2] = {{"cpu:4", "compiled"}, {"cpu:5", "reference"}, {"opencl:4", "compiled"}};
+    const char *const setups[][2] = {
+        {"cpu:4", "compiled"}, {"cpu:5", "reference"}, {"opencl:4", "compiled"}};
     for (int at = 0; at < COUNT_OF(setups); at++) {
         Fleet f;
-        open_fleet(&f, setups[at][0], setups[at][1], LOOP("3"));
+        open_fleet(&f, setups[at][0], setups[at][1], LOOP ("3"));
         assert_int_equal(executable_report(f.executable)->collectives, 2);
         assert_int_equal(executable_report(f.executable)->reference_ops > 0, at == 1);
         run_and_expect(&f, after_three_trips);
@@ -172,7 +178,7 @@ static void independent_work_comes_before_the_wait(void **state)
 static void repeated_runs_allocate_nothing(void **state)
 {
     (void)state;
-    const char *const programs[] = {overlapping, LOOP("3")};
+    const char *const programs[] = {overlapping, LOOP ("3")};
     for (int at = 0; at < COUNT_OF(programs); at++) {
         Fleet f;
         open_fleet(&f, "cpu:4", "compiled", programs[at]);
@@ -219,10 +225,11 @@ static void any_combiner_folds_in_the_order_of_the_team(void **state)
 {
     (void)state;
     Fleet f;
-    open_fleet(&f, "cpu:4", "compiled",
-               PROGRAM(COMBINED("%r", "%x",
-                                "%d = stablehlo.add %a, %a : tensor<i32>\n"
-                                "%c = stablehlo.add %d, %b : tensor<i32>\n") "return %r : " VECTOR "\n"));
+    open_fleet(
+        &f, "cpu:4", "compiled",
+        PROGRAM(COMBINED("%r", "%x",
+                         "%d = stablehlo.add %a, %a : tensor<i32>\n"
+                         "%c = stablehlo.add %d, %b : tensor<i32>\n") "return %r : " VECTOR "\n"));
     run_and_expect(&f, as_digits);
     close_fleet(&f);
 }
@@ -234,8 +241,8 @@ static void a_failure_on_one_device_ends_the_others(void **state)
         "%id = stablehlo.replica_id : tensor<ui32>\n"
         "%two = stablehlo.constant dense<2> : tensor<ui32>\n"
         "%ok = stablehlo.compare NE, %id, %two : (tensor<ui32>, tensor<ui32>) -> tensor<i1>\n"
-        "check.expect_eq_const %ok, dense<true> : tensor<i1>\n"
-        SUM("%r", "%x") "return %r : " VECTOR "\n");
+        "check.expect_eq_const %ok, dense<true> : tensor<i1>\n" SUM(
+            "%r", "%x") "return %r : " VECTOR "\n");
     const char *const engines[] = {"compiled", "reference"};
     for (int at = 0; at < COUNT_OF(engines); at++) {
         Fleet f;
@@ -243,7 +250,8 @@ static void a_failure_on_one_device_ends_the_others(void **state)
         open_fleet(&f, "cpu:4", engines[at], program);
         assert_ok(start(&f, &error), error);
         for (int place = 0; place < DEVICES; place++)
-            assert_refused(wait_for_buffer(f.results[place], &error), error, ERR_CHECK_FAILED, "expect_eq");
+            assert_refused(wait_for_buffer(f.results[place], &error), error, ERR_CHECK_FAILED,
+                           "expect_eq");
         close_fleet(&f);
     }
 }
@@ -253,12 +261,13 @@ static void cancelling_ends_a_loop_of_collectives(void **state)
     (void)state;
     Fleet f;
     Error error;
-    open_fleet(&f, "cpu:4", "compiled", LOOP("-1"));
+    open_fleet(&f, "cpu:4", "compiled", LOOP ("-1"));
     assert_ok(start(&f, &error), error);
     usleep(20000);
     client_cancel(f.client);
     for (int place = 0; place < DEVICES; place++)
-        assert_refused(wait_for_buffer(f.results[place], &error), error, ERR_CANCELLED, "cancelled");
+        assert_refused(wait_for_buffer(f.results[place], &error), error, ERR_CANCELLED,
+                       "cancelled");
     close_fleet(&f);
 }
 
@@ -268,7 +277,7 @@ static void any_allocation_of_a_run_may_fail(void **state)
     for (long nth = 1, has_failed = true; has_failed; nth++) {
         Fleet f;
         Error error;
-        open_fleet(&f, "cpu:4", "compiled", LOOP("3"));
+        open_fleet(&f, "cpu:4", "compiled", LOOP ("3"));
         f.watched.fail_at = f.watched.requests + nth;
         Status status = start(&f, &error);
         for (int place = 0; place < DEVICES && f.results[place]; place++) {
