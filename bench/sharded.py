@@ -10,6 +10,7 @@ import functools
 import json
 import math
 import os
+import runpy
 import socket
 import statistics
 import subprocess
@@ -75,7 +76,24 @@ def collectives() -> Iterator[Case]:
 
 
 def steps() -> Iterator[Case]:
-    raise NotImplementedError
+    """The tests' transformer, larger: forward, backward and Adam, with the state donated."""
+    import jax
+
+    model = runpy.run_path(str(ROOT / "tests/python/sharded_model.py"))
+    size = model["Size"](layers=2, batch=8, length=128, width=256, heads=4, vocabulary=1024)
+
+    def trainer(strategy: str) -> Callable[[], Any]:
+        step, state, batch = model["training"](strategy, jax.devices(), size)
+
+        def train() -> Any:
+            nonlocal state
+            state, loss = step(state, *batch)
+            return loss
+
+        return train
+
+    for strategy in model["STRATEGIES"]:
+        yield strategy, trainer(strategy)
 
 
 SUITES = {"collectives": collectives, "steps": steps}
@@ -148,9 +166,7 @@ def main() -> None:
     if options.worker:
         return work(options)
 
-    rounds = [
-        [run_side(options, side) for side in ("plait", "cpu")] for _ in range(options.rounds)
-    ]
+    rounds = [[run_side(options, side) for side in ("plait", "cpu")] for _ in range(options.rounds)]
     print(f"{'':24}{'Plait us':>12}{'XLA us':>12}{'ratio':>8}")
     for name in rounds[0][0]:
         (ours, our_digest), (theirs, their_digest) = (

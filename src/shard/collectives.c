@@ -87,7 +87,8 @@ static void set_attributes(Builder *b, Node *node, const Exchange *e)
         draft_attr(b, node, attr_int(KEY_SPLIT_COUNT, chunk_count(e->cut)));
     if (op == OP_ALL_REDUCE || op == OP_REDUCE_SCATTER || op == OP_COLLECTIVE_REDUCE)
         vec_push(b->module->arena, &node->regions,
-                 region_applying(b, e->combiner, node_operand(node, 0)->type.element));
+                 e->region ? e->region
+                           : region_applying(b, e->combiner, node_operand(node, 0)->type.element));
 }
 
 static Value *build_flat(Builder *b, Value *x, const Exchange *e)

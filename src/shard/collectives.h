@@ -15,6 +15,7 @@ typedef struct Exchange {
     /* Into how many parts each axis is cut before, and how many are joined along each afterwards.
      * Chunks are numbered in row-major order. An empty list cuts or joins nothing. */
     Dims cut, joined;
+    Region *region; /* taken over in place of a combiner of OP_COUNT */
 } Exchange;
 
 Value *build_exchange(Builder *b, Value *x, Exchange exchange);

@@ -75,7 +75,7 @@ static bool can_travel_with(const void *entry, const void *key)
         return false;
     return !a->regions.count ||
            (node_operand(a, 0)->type.element == node_operand(b, 0)->type.element &&
-            collective_combiner(a) == collective_combiner(b));
+            collective_combiner(a) == collective_combiner(b) && collective_combiner(a) != OP_COUNT);
 }
 
 static void merge_levels(Combiner *c, bool from_end)

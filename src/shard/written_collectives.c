@@ -18,7 +18,7 @@ static Numbering numbering_of(const Node *node)
 {
     if (node_int(node, KEY_CHANNEL_ID) <= 0)
         return NUMBERS_REPLICAS;
-    if (node->op == OP_ALL_GATHER || node->op == OP_ALL_REDUCE || node->op == OP_REDUCE_SCATTER)
+    if (node->op == OP_ALL_GATHER || node->regions.count)
         return node_int(node, KEY_USE_GLOBAL_DEVICE_IDS) ? NUMBERS_DEVICES : NUMBERS_WHOLE_REPLICAS;
     return NUMBERS_PARTITIONS;
 }
@@ -164,16 +164,16 @@ Status normalise_collective(Partitioner *p, const Node *node, Values operands, V
     Builder *b = &p->builder;
     Op op = node->op;
     Exchange exchange = {op, .combiner = node->regions.count ? collective_combiner(node) : OP_ADD};
-    if (op == OP_COLLECTIVE_GATHER || op == OP_COLLECTIVE_SCATTER || op == OP_COLLECTIVE_REDUCE)
+    if (op == OP_COLLECTIVE_GATHER || op == OP_COLLECTIVE_SCATTER)
         return fail_at(g->error, ERR_INVALID, node, "only Plait's own partitioner may use it");
-    if (exchange.combiner == OP_COUNT)
-        return fail_at(
-            g->error, ERR_UNSUPPORTED, node,
-            "its combiner must be one of add, multiply, maximum, minimum, and, or and xor");
+    exchange.root = (int)node_int(node, KEY_ROOT);
     Rows teams = {0};
     bool is_regular;
     TRY(find_teams(g, node, &teams));
     TRY(check_teams(g, node, teams, &is_regular));
+    if (exchange.combiner == OP_COUNT && !is_regular)
+        return fail_at(g->error, ERR_UNSUPPORTED, node,
+                       "a combiner of several operations needs teams of one size");
     int size = teams.count ? teams.items[0].count : 1;
     exchange.devices = teams_of_size(g, teams, size);
     FOR_EACH (x, operands) {
@@ -182,6 +182,8 @@ Status normalise_collective(Partitioner *p, const Node *node, Values operands, V
                            size);
         Element element = node_result(node, x_at)->type.element;
         x = element == x->type.element ? x : build_convert(b, x, element);
+        if (exchange.combiner == OP_COUNT)
+            exchange.region = copy_scalar_region(p, node->regions.items[0]);
         if (!teams.count || !type_count(x->type))
             x = empty_result(b, x, &exchange);
         else if (!is_regular)

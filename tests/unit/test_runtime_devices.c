@@ -1,7 +1,7 @@
 /* Programs whose devices work together. */
 #include "support/runtime_rig.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -294,6 +294,7 @@ static void any_allocation_of_a_run_may_fail(void **state)
 
 int main(void)
 {
+    setenv("POCL_DEVICES", "pthread pthread pthread pthread", 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(collectives_run_in_loops),
         cmocka_unit_test(independent_work_comes_before_the_wait),
