@@ -4,7 +4,6 @@
 #include "fuse/attention.h"
 
 #include "base/arith.h"
-#include "fuse/expand.h"
 #include "ir/build.h"
 
 enum {
@@ -14,8 +13,6 @@ enum {
     LEAST_COLUMNS = 4,
     LEAST_KEYS = 16,
     MOST_KEYS = 1 << 20,
-    /* In expression nodes, with the cost of their arithmetic. */
-    MOST_RECOMPUTED_COST = 40,
 };
 
 typedef struct Search {
@@ -28,14 +25,6 @@ typedef struct Search {
     int visits;
 } Search;
 
-static bool uses_any(Arena *arena, const Index *index, Axes axes)
-{
-    FOR_EACH (axis, axes)
-        if (axis->extent > 1 && index_depends(arena, index, axis->variable))
-            return true;
-    return false;
-}
-
 static Exprs reads_in(Arena *arena, const Definition *definition)
 {
     ExprSet all = {.arena = arena};
@@ -45,22 +34,6 @@ static Exprs reads_in(Arena *arena, const Definition *definition)
         if (expr->kind == EXPR_READ)
             vec_push(arena, &reads, expr);
     return reads;
-}
-
-static Exprs collected(Arena *arena, const Expr *expr)
-{
-    ExprSet all = {.arena = arena};
-    expr_collect(&all, expr);
-    return all.nodes;
-}
-
-static bool varies_along(Arena *arena, const Expr *expr, Axes axes)
-{
-    Exprs parts = collected(arena, expr);
-    FOR_EACH (part, parts)
-        if (part->index && uses_any(arena, part->index, axes))
-            return true;
-    return false;
 }
 
 /* Whether the read is at the row-major position of `axes`, taken in some order, and no other. */
@@ -110,9 +83,9 @@ static bool define_opening(Search *search, Link *link)
     const Expr *const *term = link->definition.values.items;
     return (*term)->kind == EXPR_APPLY &&
            order_factors(pool, &link->definition,
-                         varies_along(arena, (*term)->args[0], attention->keys)) &&
-           !varies_along(arena, (*term)->args[0], attention->keys) &&
-           !varies_along(arena, (*term)->args[1], attention->rows);
+                         expr_varies_along(arena, (*term)->args[0], attention->keys)) &&
+           !expr_varies_along(arena, (*term)->args[0], attention->keys) &&
+           !expr_varies_along(arena, (*term)->args[1], attention->rows);
 }
 
 static bool define_row_reduction(Search *search, Link *link)
@@ -134,20 +107,12 @@ static bool define_row_reduction(Search *search, Link *link)
     return link->definition.combiner.identities.count;
 }
 
-static const Expr *recompute(Search *search, const Expr *read)
-{
-    const Value *value = read->tensor->value;
-    Coordinates at;
-    index_unflatten(&search->fuser->pool->indices, value->type.rank, value->type.dims, read->index,
-                    at);
-    return expand_node(&search->expander, value->node, at);
-}
-
 static bool define_link(Search *search, Link *link, const Expr *read)
 {
     Role role = node_role(search->fuser, link->node);
     if (role == ROLE_INLINE) {
-        vec_push(search->fuser->arena, &link->definition.values, recompute(search, read));
+        vec_push(search->fuser->arena, &link->definition.values,
+                 expand_read(&search->expander, read));
         return true;
     }
     if (role > ROLE_MATMUL || link->spans_keys != (link->node->op == OP_DOT_GENERAL))
@@ -190,7 +155,7 @@ static bool follow(Search *search, const Expr *read)
 
 static bool reads_a_link(const Search *search, const Expr *expr)
 {
-    Exprs parts = collected(search->fuser->arena, expr);
+    Exprs parts = expr_parts(search->fuser->arena, expr);
     FOR_EACH (part, parts)
         if (part->tensor && map_get(&search->links, part->tensor->value))
             return true;
@@ -260,55 +225,12 @@ static bool search_from(Search *search, const Node *node, int side)
         return false;
     closing->reads = reads_in(arena, &closing->definition);
     const Expr *term = closing->definition.values.items[0];
-    Exprs parts = collected(arena, term->args[0]);
+    Exprs parts = expr_parts(arena, term->args[0]);
     FOR_EACH (part, parts)
         if (part->kind == EXPR_READ)
             follow(search, part);
     add_link(search, closing);
     return !reads_a_link(search, term->args[1]) && is_attention(search);
-}
-
-static bool is_matrix(const Search *search, const Expr *read)
-{
-    return read->kind == EXPR_READ &&
-           uses_any(search->fuser->arena, read->index, search->attention->rows) &&
-           uses_any(search->fuser->arena, read->index, search->attention->keys);
-}
-
-/* Whether the matrix that is read can be made from lines of data, within `budget`. An array that is
- * updated in place must not be read any later than the chooser has settled. */
-static bool is_cheap(Search *search, const Expr *read, int *budget, Values *matrices)
-{
-    Fuser *fuser = search->fuser;
-    const Value *value = read->tensor->value;
-    if (!value->node || node_role(fuser, value->node) != ROLE_INLINE)
-        return false;
-    vec_push(fuser->arena, matrices, (Value *)value);
-    Exprs parts = collected(fuser->arena, recompute(search, read));
-    FOR_EACH (part, parts) {
-        *budget -= part->kind == EXPR_APPLY ? op_cost(part->op.op, part->element) : 1;
-        if (*budget < 0 || (part->tensor && fuser->values[part->tensor->value->id].is_updated) ||
-            (is_matrix(search, part) && !is_cheap(search, part, budget, matrices)))
-            return false;
-    }
-    return true;
-}
-
-static bool dissolve_masks(Search *search)
-{
-    bool changed = false;
-    FOR_EACH (link, search->attention->links) {
-        FOR_EACH (read, link->reads) {
-            Values matrices = {0};
-            if (link->depth || !is_matrix(search, read) ||
-                !is_cheap(search, read, &(int){MOST_RECOMPUTED_COST}, &matrices))
-                continue;
-            FOR_EACH (matrix, matrices)
-                search->fuser->values[matrix->id].is_boundary = false;
-            changed = true;
-        }
-    }
-    return changed;
 }
 
 /* Says whether it dissolved a mask, which leaves the links' definitions out of date. */
@@ -332,7 +254,7 @@ static bool search_region(Fuser *fuser, const Region *region, bool dissolves)
                 continue;
             FOR_EACH (link, search.attention->links)
                 fuser->values[node_result(link->node, 0)->id].link = link;
-            changed |= dissolves && dissolve_masks(&search);
+            changed |= dissolves && dissolve_masks(&search.expander, search.attention);
             break;
         }
     }

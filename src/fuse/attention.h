@@ -6,7 +6,8 @@
 #ifndef PLAIT_FUSE_ATTENTION_H
 #define PLAIT_FUSE_ATTENTION_H
 
-#include "fuse/anchor.h"
+#include "fuse/expand.h"
+#include "fuse/group.h"
 
 /* One anchor of an attention, written in the attention's axes. */
 typedef struct Link {
@@ -29,6 +30,12 @@ struct Attention {
 /* Sets `link` for the values that belong to an attention, after choose_anchors. Masks and biases
  * that are cheap functions of their indices cease to be boundaries. */
 void find_attention(Fuser *fuser, const Region *body);
+
+/* Does the latter for one attention, and says whether anything changed. */
+bool dissolve_masks(Expander *expander, const Attention *attention);
+
+/* Merges the links' groups, once the region has all its anchors; says whether that was possible. */
+bool unite_attention(const Fuser *fuser, GroupGraph *graph, const Attention *attention);
 
 /* The fusion of a unit whose group is an attention. */
 void assemble_attention(Fusion *fusion, const Attention *attention);

@@ -190,3 +190,12 @@ const Expr *expand_node(Expander *expander, const Node *node, const Index *const
         args[operand_at] = expand(expander, operand, at);
     return expr_apply(fuser->pool, scalar_op_of(node), element, args);
 }
+
+const Expr *expand_read(Expander *expander, const Expr *read)
+{
+    const Value *value = read->tensor->value;
+    Coordinates at;
+    index_unflatten(&expander->fuser->pool->indices, value->type.rank, value->type.dims,
+                    read->index, at);
+    return expand_node(expander, value->node, at);
+}

@@ -19,6 +19,9 @@ const Expr *expand(Expander *expander, const Value *value, const Index *const *a
 /* The same, but computed even if the value is a boundary. */
 const Expr *expand_node(Expander *expander, const Node *node, const Index *const *at);
 
+/* The computation of the element that `read` wants. */
+const Expr *expand_read(Expander *expander, const Expr *read);
+
 /* An element of a dot_general, with its few products written out and each rounded. */
 const Expr *expand_short_dot(Expander *expander, const Node *node, const Index *const *at);
 

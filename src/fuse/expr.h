@@ -88,6 +88,9 @@ typedef struct ExprSet {
 void expr_collect(ExprSet *set, const Expr *expr);
 void expr_collect_index(ExprSet *set, const Index *index);
 
+/* The nodes of one expression, in that order. */
+Exprs expr_parts(Arena *arena, const Expr *expr);
+
 bool index_has_data(const Index *index);
 
 /* Whether `index` depends on `variable`, directly or through the data that it uses. */

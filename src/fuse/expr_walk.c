@@ -90,6 +90,13 @@ void expr_collect(ExprSet *set, const Expr *expr)
     vec_push(set->arena, &set->nodes, expr);
 }
 
+Exprs expr_parts(Arena *arena, const Expr *expr)
+{
+    ExprSet all = {.arena = arena};
+    expr_collect(&all, expr);
+    return all.nodes;
+}
+
 bool index_depends(Arena *arena, const Index *index, const Index *variable)
 {
     if (index_uses(index, variable))

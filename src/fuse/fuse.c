@@ -1,7 +1,4 @@
 #include "fuse/attention.h"
-#include "fuse/group.h"
-
-#include <stdlib.h>
 
 enum {
     /* What a launch costs, in bytes of traffic: reason enough to merge small unrelated work. */
@@ -247,50 +244,16 @@ static const Link *link_of(const Fuser *fuser, const Anchor *anchor)
     return anchor->role <= ROLE_MATMUL ? info_of(fuser, node_result(anchor->node, 0))->link : NULL;
 }
 
-/* Whether a matrix that is wanted elsewhere too would have to be written across its rows. */
-static bool stores_across(const Fuser *fuser, const Link *link)
-{
-    const ValueInfo *info = info_of(fuser, node_result(link->node, 0));
-    bool is_wanted = info->is_stored;
-    FOR_EACH (reader, info->readers)
-        is_wanted |= reader->group->attention != link->attention;
-    int64_t stride;
-    return is_wanted && link->spans_keys &&
-           index_stride(link->position, vec_last(link->attention->keys)->variable, &stride) &&
-           stride != 1;
-}
-
-static int compare_order(const void *a, const void *b)
-{
-    return (*(Group *const *)a)->members.items[0]->order -
-           (*(Group *const *)b)->members.items[0]->order;
-}
-
 /* The links have been kept from other groups, which they are offered to if they cannot unite. */
-static void unite_attention(Cutter *cutter, const Attention *attention)
+static void settle_attention(Cutter *cutter, const Attention *attention)
 {
-    Fuser *fuser = cutter->fuser;
-    Groups parts = {0};
-    bool unites = true;
+    if (unite_attention(cutter->fuser, &cutter->graph, attention))
+        return;
     FOR_EACH (link, attention->links) {
-        vec_push(fuser->arena, &parts, producer_of(cutter, node_result(link->node, 0)));
-        unites &= !stores_across(fuser, link);
-    }
-    ENSURE(fuser->arena, parts.items);
-    qsort(parts.items, (size_t)parts.count, sizeof *parts.items, compare_order);
-    unites = unites && !graph_has_detour_among(&cutter->graph, parts);
-    Group *first = parts.items[0];
-    FOR_EACH (part, parts) {
-        Anchor *anchor = part->members.items[0];
-        if (!unites) {
-            part->attention = NULL;
-            if (anchor->role < ROLE_MATMUL)
-                merge_with_neighbours(cutter, anchor);
-        } else if (part != first) {
-            graph_merge(&cutter->graph, first, part);
-            vec_push(fuser->arena, &first->members, anchor);
-            anchor->group = first;
-        }
+        Anchor *anchor = info_of(cutter->fuser, node_result(link->node, 0))->anchor;
+        anchor->group->attention = NULL;
+        if (anchor->role < ROLE_MATMUL)
+            merge_with_neighbours(cutter, anchor);
     }
 }
 
@@ -343,7 +306,7 @@ static Partition *fuse_region(Fuser *fuser, const Region *region)
     FOR_EACH (anchor, cutter.anchors) {
         const Link *link = link_of(fuser, anchor);
         if (link && link == vec_last(link->attention->links))
-            unite_attention(&cutter, link->attention);
+            settle_attention(&cutter, link->attention);
     }
     put_updates_last(&cutter);
     Partition *partition = NEW(fuser->arena, Partition);

@@ -31,6 +31,16 @@ const Index *axes_position(ExprPool *pool, Axes axes)
     return position;
 }
 
+bool expr_varies_along(Arena *arena, const Expr *expr, Axes axes)
+{
+    Exprs parts = expr_parts(arena, expr);
+    FOR_EACH (part, parts)
+        FOR_EACH (axis, axes)
+            if (part->index && axis->extent > 1 && index_uses(part->index, axis->variable))
+                return true;
+    return false;
+}
+
 void definition_collect(ExprSet *set, const Definition *definition)
 {
     FOR_EACH (value, definition->values)

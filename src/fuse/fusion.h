@@ -31,6 +31,8 @@ Axes axes_without(Arena *arena, Axes axes, Axes removed);
 /* The row-major position that the axes' own variables name. */
 const Index *axes_position(ExprPool *pool, Axes axes);
 
+bool expr_varies_along(Arena *arena, const Expr *expr, Axes axes);
+
 /* Folds `values` into `results`. Parameters are the running values and then the new ones. */
 typedef struct Combiner {
     Exprs results;

@@ -12,8 +12,8 @@
 
 #include "base/arith.h"
 #include "matmul/strips.h"
+#include "matmul/tiling.h"
 #include "schedule/automatic.h"
-#include "schedule/survey.h"
 
 #include <limits.h>
 
@@ -42,15 +42,6 @@ void strips_order(const Strips *strips, Stage *stage, Axes inner)
         vec_push(strips->schedule->arena, &order, strips->reference->loops.items[l].axis);
     axes_append(strips->schedule->arena, &order, inner);
     schedule_reorder(stage, order);
-}
-
-const Transform *strips_vectorize(const Strips *strips, Stage *stage, const Axis *axis)
-{
-    Schedule *schedule = strips->schedule;
-    const Transform *lanes = schedule_split(schedule, stage, axis, schedule->lanes);
-    if (schedule->lanes > 1)
-        schedule_parallelize(schedule, stage, lanes->inner, PARALLEL_VECTOR);
-    return lanes;
 }
 
 void strips_unroll_block(const Strips *strips, Stage *stage)
@@ -103,7 +94,7 @@ static void cut_frame(Strips *strips, int64_t width)
                                             ceil_div(tiles, count) * strips->tile_rows);
     const Transform *turns = schedule_split(schedule, reference, strip->outer, max_i64(parts, 1));
     const Transform *blocks = schedule_split(schedule, reference, strips->keys, block);
-    const Transform *lanes = strips_vectorize(strips, reference, blocks->inner);
+    const Transform *lanes = split_lanes(schedule, reference, blocks->inner);
     Axes outside = AXES(schedule->unit, runs->outer, turns->inner, runs->inner);
     schedule_reorder(reference, outside);
     schedule_parallelize(schedule, reference, runs->outer, PARALLEL_TASK);
@@ -161,8 +152,8 @@ static Tile tile_closing(const Strips *strips, Stage *product, Stage *output)
     schedule_like(schedule, product, &whole_blocks);
     schedule_like(schedule, output, &whole_blocks);
     const Axis *columns = vec_last(product->logical);
-    strips_vectorize(strips, output, columns);
-    const Transform *lanes = strips_vectorize(strips, product, columns);
+    split_lanes(schedule, output, columns);
+    const Transform *lanes = split_lanes(schedule, product, columns);
     Tile tile = cut_tile(strips, product, lanes->outer, lanes->inner, strips->key);
     schedule_allocate(schedule, product,
                       AXES(tile.rows, tile.row, tile.panel, tile.vector, tile.lane));

@@ -21,13 +21,6 @@ static bool is_computed(const Analysis *analysis, const Expr *expr)
     return map_get(&analysis->computed, expr);
 }
 
-static Exprs parts_of(const Analysis *analysis, const Expr *expr)
-{
-    ExprSet all = {.arena = analysis->arena};
-    expr_collect(&all, expr);
-    return all.nodes;
-}
-
 /* Gives false if a result is read under a guard or in an index, where tests cannot be lifted out.
  */
 static bool start(Analysis *analysis, Schedule *schedule, Stages stages)
@@ -82,7 +75,7 @@ static bool is_stored_matrix(const Analysis *analysis, const Expr *expr)
 
 static bool may_absorb(const Analysis *analysis, const Expr *offset)
 {
-    Exprs parts = parts_of(analysis, offset);
+    Exprs parts = expr_parts(analysis->arena, offset);
     if (is_computed(analysis, offset) || !has_mask(analysis, parts))
         return false;
     FOR_EACH (part, parts) {
@@ -125,7 +118,7 @@ static const Expr *where_operand_matters(Analysis *analysis, const Expr *expr, i
     ExprPool *pool = analysis->pool;
     const Expr *const *args = expr->args;
     if (expr->op.op == OP_SELECT && !is_computed(analysis, args[0]) &&
-        has_mask(analysis, parts_of(analysis, args[0])))
+        has_mask(analysis, expr_parts(analysis->arena, args[0])))
         return at == 1 ? args[0] : unary(pool, OP_NOT, args[0]);
     if (expr->op.op == OP_MULTIPLY && is_stored_matrix(analysis, args[!at]))
         return compare_with(pool, DIRECTION_NE, args[!at], 0);
@@ -182,7 +175,7 @@ const Expr *where_needed(Schedule *schedule, Stages stages, const Tensor *scores
         value = definition->is_contraction ? value->args[0] : value;
         if (where)
             add_need(&analysis, value, where);
-        Exprs parts = parts_of(&analysis, value);
+        Exprs parts = expr_parts(analysis.arena, value);
         for (int p = parts.count - 1; p >= 0; p--)
             pass_need_on(&analysis, parts.items[p]);
         FOR_EACH (part, parts)
@@ -219,7 +212,7 @@ static bool is_written_out(const Analysis *analysis, Stages stages, const Tensor
     FOR_EACH (stage, stages) {
         if (!stage->definition.results.items[0]->value)
             continue;
-        Exprs parts = parts_of(analysis, stage->definition.values.items[0]);
+        Exprs parts = expr_parts(analysis->arena, stage->definition.values.items[0]);
         if (parts.items[0]->tensor == tensor)
             return true;
     }
@@ -236,7 +229,7 @@ static Stages idle_with(Analysis *analysis, Stages stages, const Expr *source)
         const Definition *definition = &stage->definition;
         const Expr *value = definition->values.items[0];
         value = definition->is_contraction ? value->args[0] : value;
-        Exprs parts = parts_of(analysis, value);
+        Exprs parts = expr_parts(analysis->arena, value);
         bool follows = false;
         FOR_EACH (part, parts) {
             if (part != source && !follows_as_zero(analysis, part))

@@ -22,9 +22,6 @@ typedef struct Tile {
 /* Orders a stage's loops: those of the task and the strip, then `inner`, then the rest. */
 void strips_order(const Strips *strips, Stage *stage, Axes inner);
 
-/* Splits the loop over `axis` into vectors. */
-const Transform *strips_vectorize(const Strips *strips, Stage *stage, const Axis *axis);
-
 /* Unrolls the loop over a block's vectors, if it is short. */
 void strips_unroll_block(const Strips *strips, Stage *stage);
 

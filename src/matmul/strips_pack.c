@@ -1,7 +1,7 @@
 /* Packing the operands of attention's products. */
 #include "matmul/strips.h"
 
-#include "schedule/survey.h"
+#include "matmul/tiling.h"
 
 static bool runs_along(const Strips *strips, const Expr *operand, const Axis *axis)
 {
@@ -54,7 +54,7 @@ static Stage *pack_turned(const Strips *strips, const Tile *tile, const Expr *op
     schedule_parallelize(schedule, square, tile->vector, PARALLEL_SERIAL);
     schedule_parallelize(schedule, packed, tile->vector, PARALLEL_SERIAL);
     schedule_parallelize(schedule, square, tile->lane, PARALLEL_UNROLL);
-    const Transform *steps = strips_vectorize(strips, square, tile->step);
+    const Transform *steps = split_lanes(schedule, square, tile->step);
     schedule_split(schedule, packed, tile->step, schedule->lanes);
     schedule_parallelize(schedule, packed, steps->inner, PARALLEL_UNROLL);
     place_right(strips, tile, packed,
@@ -89,7 +89,7 @@ static const Expr *pack_queries(const Strips *strips, const Tile *tile, const Ex
     Axes axes = axes_without(schedule->arena, tile->product->definition.axes, AXES(strips->keys));
     Stage *packed = schedule_cache(schedule, tile->product, operand, axes);
     schedule_like(schedule, packed, strips->reference);
-    strips_vectorize(strips, packed, tile->step);
+    split_lanes(schedule, packed, tile->step);
     int first = 0;
     while (stage_find(schedule->stages.items[first], strips->strip) < 0)
         first++;

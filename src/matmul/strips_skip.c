@@ -37,12 +37,7 @@ static void skip(Skipper *skipper, Stage *stage, const Expr *condition, const Ex
 
 static bool varies_by_key(const Skipper *skipper, const Expr *expr)
 {
-    ExprSet all = {.arena = skipper->schedule->arena};
-    expr_collect(&all, expr);
-    FOR_EACH (part, all.nodes)
-        if (part->index && index_uses(part->index, skipper->strips->keys->variable))
-            return true;
-    return false;
+    return expr_varies_along(skipper->schedule->arena, expr, AXES(skipper->strips->keys));
 }
 
 /* Adds stages before `reader`, and gives whether `test` holds anywhere in a strip's block. The test
