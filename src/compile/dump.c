@@ -63,8 +63,8 @@ static void describe_values(Text *text, Values values)
 
 static void describe_units(Text *text, const Partition *partition, int indent)
 {
-    static const char *const kinds[] = {"kernel",  "constant",  "alias",
-                                        "control", "reference", "sort"};
+    static const char *const kinds[] = {"kernel",    "constant", "alias", "control",
+                                        "reference", "sort",     "linalg"};
     FOR_EACH (unit, partition->units) {
         text_printf(text, "%*s%s %s (", indent, "", kinds[unit.kind], op_name(unit.node->op));
         describe_values(text, unit.inputs);

@@ -13,6 +13,7 @@ typedef enum Role {
     ROLE_SCAN,
     ROLE_UPDATE,
     ROLE_SORT,
+    ROLE_LINALG,
     ROLE_CONSTANT,
     ROLE_ALIAS,
     ROLE_CONTROL,
@@ -23,7 +24,8 @@ typedef struct Fuser Fuser;
 
 Role node_role(const Fuser *fuser, const Node *node);
 
-/* What must be in memory for a node that is no loop nest and no control flow. */
+/* What must be in memory for a node that is no loop nest, apart from what a loop's or a case's
+ * regions read. */
 Values stored_inputs(const Fuser *fuser, const Node *node);
 
 /* Whether a reduce_window is a cumulative operation along one axis. */

@@ -33,7 +33,7 @@ typedef struct Estimate {
     double cost, bytes, terms;
     int depth, regroupings;
     bool is_plain_view; /* of something stored or constant */
-    bool follows_sum; /* it is computed from the result of a reduction or a product */
+    bool follows_sum;   /* it is computed from the result of a reduction or a product */
 } Estimate;
 
 typedef struct Chooser {
@@ -116,8 +116,7 @@ static void count_evaluations(Chooser *chooser, const Region *region)
             FOR_EACH (inner, node->regions)
                 count_evaluations(chooser, inner);
         if (role > ROLE_UPDATE && role != ROLE_CONSTANT) {
-            Values inputs =
-                role == ROLE_CONTROL ? node->operands : stored_inputs(chooser->fuser, node);
+            Values inputs = stored_inputs(chooser->fuser, node);
             FOR_EACH (input, inputs)
                 values[input->id].is_stored = true;
             continue;

@@ -1,4 +1,5 @@
 #include "fuse/attention.h"
+#include "ir/counted.h"
 
 enum {
     /* What a launch costs, in bytes of traffic: reason enough to merge small unrelated work. */
@@ -88,7 +89,8 @@ static Anchor *make_anchor(Fuser *fuser, const Node *node, Role role)
         FOR_EACH (partition, anchor->partitions)
             add_captures(fuser, anchor, partition);
         anchor->capture_count = anchor->inputs.count;
-        FOR_EACH (operand, node->operands)
+        Values inputs = stored_inputs(fuser, node);
+        FOR_EACH (operand, inputs)
             add_input(fuser, anchor, operand);
     } else {
         Values inputs = stored_inputs(fuser, node);
@@ -259,17 +261,18 @@ static void settle_attention(Cutter *cutter, const Attention *attention)
 
 static Unit unit_of(Group *group)
 {
-    static const UnitKind kinds[] = {[ROLE_SORT] = UNIT_SORT,
-                                     [ROLE_CONSTANT] = UNIT_CONSTANT,
-                                     [ROLE_ALIAS] = UNIT_ALIAS,
-                                     [ROLE_CONTROL] = UNIT_CONTROL,
-                                     [ROLE_REFERENCE] = UNIT_REFERENCE};
+    static const UnitKind kinds[] = {
+        [ROLE_SORT] = UNIT_SORT,         [ROLE_LINALG] = UNIT_LINALG,
+        [ROLE_CONSTANT] = UNIT_CONSTANT, [ROLE_ALIAS] = UNIT_ALIAS,
+        [ROLE_CONTROL] = UNIT_CONTROL,   [ROLE_REFERENCE] = UNIT_REFERENCE};
     Fuser *fuser = group->fuser;
     const Anchor *first = group->members.items[0];
     bool is_kernel = group_is_kernel(group);
     Unit unit = {
         .kind = is_kernel ? UNIT_KERNEL : kinds[group->role], .node = first->node, .group = group};
     unit.updated = group->role == ROLE_UPDATE ? node_operand(first->node, 0) : NULL;
+    unit.overwritten =
+        unit.node->op == OP_WHILE ? overwritten_carries(fuser->arena, unit.node) : NULL;
     unit.captures = (Values){first->inputs.items, first->capture_count, first->capture_count};
     FOR_EACH (partition, first->partitions)
         vec_push(fuser->arena, &unit.partitions, partition);

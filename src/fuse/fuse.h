@@ -15,6 +15,7 @@ typedef enum UnitKind {
     UNIT_CONTROL,   /* a while or case, with a partition for each region */
     UNIT_REFERENCE, /* no kernel can do it */
     UNIT_SORT,      /* a sort or top_k; an operand that is no input counts along the axis */
+    UNIT_LINALG,    /* a LAPACK call on small matrices */
 } UnitKind;
 
 typedef struct Partition Partition;
@@ -27,6 +28,8 @@ typedef struct Unit {
     const Value *updated; /* the input that an update kernel turns into its output */
     VEC(Partition *) partitions;
     Values captures; /* the inputs that those partitions read */
+    const bool
+        *overwritten; /* of a while: the carries that need no initial value, nor are given one */
     const struct Group *group;
 } Unit;
 

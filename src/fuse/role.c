@@ -3,6 +3,8 @@
 
 #include "base/arith.h"
 #include "fuse/combiner.h"
+#include "ir/counted.h"
+#include "ir/linalg.h"
 
 /* A reduction or untiled product this short is written out term by term, so it fuses like
  * elementwise work. */
@@ -115,6 +117,8 @@ Role node_role(const Fuser *fuser, const Node *node)
     case OP_DOT_GENERAL: return dot_role(node);
     case OP_SORT:
     case OP_TOP_K: return sort_role(node);
+    case OP_CUSTOM_CALL:
+        return small_linalg_of(node, &(SmallLinalg){0}) ? ROLE_LINALG : ROLE_REFERENCE;
     case OP_DYNAMIC_UPDATE_SLICE: return ROLE_UPDATE;
     case OP_SCATTER:
         return node->results.count == 1 && combiner_supported(node->regions.items[0]) &&
@@ -156,11 +160,14 @@ static bool counts_along(const Value *value, int axis)
 Values stored_inputs(const Fuser *fuser, const Node *node)
 {
     Arena *arena = fuser->arena;
-    if (node_role(fuser, node) != ROLE_SORT)
+    if (node->op == OP_CASE)
+        return node->operands;
+    const bool *overwritten = node->op == OP_WHILE ? overwritten_carries(fuser->arena, node) : NULL;
+    if (!overwritten && node_role(fuser, node) != ROLE_SORT)
         return node_inputs(arena, node);
     Values inputs = {0};
     FOR_EACH (operand, node->operands)
-        if (!counts_along(operand, sort_axis(node)))
+        if (overwritten ? !overwritten[operand_at] : !counts_along(operand, sort_axis(node)))
             vec_push(arena, &inputs, operand);
     return inputs;
 }

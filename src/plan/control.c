@@ -34,7 +34,7 @@ static bool is_otherwise_needed(const Unit *unit, int carry)
 {
     const Value *value = node_operand(unit->node, carry);
     FOR_EACH (operand, unit->node->operands)
-        if (operand == value && operand_at > carry)
+        if (operand == value && operand_at > carry && !unit->overwritten[operand_at])
             return true;
     FOR_EACH (captured, unit->captures)
         if (captured == value)
@@ -51,7 +51,9 @@ void plan_while(Walk *walk, const Unit *unit)
     Allocations carries = {0};
     FOR_EACH (initial, unit->node->operands) {
         Allocation *carry = held_in(walk, initial);
-        if (!may_take(walk, initial, unit) || is_otherwise_needed(unit, initial_at))
+        if (unit->overwritten[initial_at])
+            carry = walk_temporary(walk, type_bytes(initial->type));
+        else if (!may_take(walk, initial, unit) || is_otherwise_needed(unit, initial_at))
             carry = walk_copy(walk, carry);
         vec_push(planner->scratch, &carries, carry);
     }

@@ -1,5 +1,6 @@
 #include "plan/generate.h"
 
+#include "linalg/linalg.h"
 #include "lower/lower.h"
 #include "matmul/attention.h"
 #include "plan/contraction.h"
@@ -151,6 +152,16 @@ static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena
     return OK;
 }
 
+static Status generate_linalg(Generator *generator, const Unit *unit, Arena *arena)
+{
+    UnitCode *code = NEW(generator->scratch, UnitCode);
+    LinalgLaunch linalg = linalg_launch(arena, unit->node, &generator->program->target);
+    add_launch(generator, arena, code, &(Tensors){0}, &linalg.launch,
+               (ProgramKernel){.work = linalg.work, .scheduler = linalg.method, .schedule = ""});
+    map_set(generator->scratch, &generator->codes, unit, code);
+    return OK;
+}
+
 static Status generate_sort(Generator *generator, const Unit *unit, Arena *arena)
 {
     UnitCode *code = NEW(generator->scratch, UnitCode);
@@ -170,12 +181,13 @@ Status generate_kernels(Generator *generator, const Partition *partition)
         const Unit *unit = &partition->units.items[u];
         FOR_EACH (inner, unit->partitions)
             TRY(generate_kernels(generator, inner));
-        if (unit->kind != UNIT_KERNEL && unit->kind != UNIT_SORT)
+        if (unit->kind != UNIT_KERNEL && unit->kind != UNIT_SORT && unit->kind != UNIT_LINALG)
             continue;
         Arena *arena = arena_child(generator->scratch);
-        TRY((unit->kind == UNIT_SORT ? generate_sort
-             : generator->by_hand    ? generate_by_hand
-                                     : generate_unit)(generator, unit, arena));
+        TRY((unit->kind == UNIT_LINALG ? generate_linalg
+             : unit->kind == UNIT_SORT ? generate_sort
+             : generator->by_hand      ? generate_by_hand
+                                       : generate_unit)(generator, unit, arena));
         arena_destroy(arena);
     }
     return OK;

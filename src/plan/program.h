@@ -32,6 +32,9 @@ typedef struct ProgramKernel {
     int64_t shared_bytes;  /* for each block */
     int64_t scratch_bytes; /* for each thread */
     int64_t work;          /* estimated cycles on one core, to judge whether threads would pay */
+    /* It holds loops, and takes two more arguments: the address of an unsigned counter, and of the
+     * value that this had when the run began. It gives up as soon as they differ. */
+    bool is_unbounded;
     const char *scheduler;
     const char *schedule; /* its tensors and loop nests, for people */
     /* Why each of its barriers is there, and why it could not join the launch before it. */

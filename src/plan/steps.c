@@ -145,6 +145,7 @@ void plan_units(Walk *walk)
         land_flights(walk, unit);
         switch (unit->kind) {
         case UNIT_SORT:
+        case UNIT_LINALG:
         case UNIT_KERNEL: plan_kernel(walk, unit); break;
         case UNIT_REFERENCE: plan_reference(walk, unit); break;
         case UNIT_ALIAS:

@@ -28,7 +28,12 @@ static Status launch(const Interpreter *in, const Step *step)
                       .arguments = gather_operands(in, step),
                       .scratch = in->scratch,
                       .scratch_stride = in->scratch_stride};
-    return in->backend->launch(in->device, &request, in->error);
+    if (!request.kernel->is_unbounded)
+        return in->backend->launch(in->device, &request, in->error);
+    in->operands[step->slots.count] = (void *)in->cancellations;
+    in->operands[step->slots.count + 1] = (void *)&in->cancellations_at_start;
+    TRY(in->backend->launch(in->device, &request, in->error));
+    return check_cancelled(in);
 }
 
 static Status multiply(const Interpreter *in, const Step *step)

@@ -57,7 +57,8 @@ static int64_t survey_steps(Executable *executable, const Steps *steps)
     const Program *program = executable->program;
     int64_t total = 0;
     FOR_EACH (step, *steps) {
-        executable->widest_step = (int)max_i64(executable->widest_step, step.slots.count);
+        executable->widest_step =
+            (int)max_i64(executable->widest_step, step.slots.count + 2); /* see is_unbounded */
         const Node *call = step.kind == STEP_EVALUATE ? only_foreign_call(&step) : NULL;
         if (call)
             executable->widest_step =
@@ -65,7 +66,9 @@ static int64_t survey_steps(Executable *executable, const Steps *steps)
         int64_t time = 0;
         FOR_EACH (body, step.bodies)
             time = max_i64(time, survey_steps(executable, &body));
-        if (step.kind == STEP_LAUNCH)
+        if (step.kind == STEP_LAUNCH && program->kernels.items[step.kernel].is_unbounded)
+            time = UNKNOWN_NANOSECONDS;
+        else if (step.kind == STEP_LAUNCH)
             time = program->kernels.items[step.kernel].work / CYCLES_PER_NANOSECOND;
         else if (step.kind == STEP_COPY)
             time = program->slots.items[step.slots.items[0]].bytes / COPIED_BYTES_PER_NANOSECOND;

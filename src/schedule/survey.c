@@ -9,6 +9,7 @@ enum {
     MOST_UNROLLED_EXTENT = 4,
     MOST_UNROLLED_SIZE = 512,
     ACROSS_LANES_COST = 12,
+    MOST_SCALAR_COST = 16,
     /* Long enough to hide the cost of claiming it, short enough to balance. */
     CYCLES_PER_TASK = 16384,
     MOST_TASKS = 256,
@@ -116,7 +117,10 @@ static double vector_cost(const Survey *survey, const Axis *axis)
 
 const Axis *choose_vector_axis(const Survey *survey)
 {
-    if (survey->schedule->lanes == 1)
+    /* A few points mostly wait for each other, and packing them into a vector adds to the wait. */
+    bool is_few = axes_product(survey->frame) <= MOST_UNROLLED_EXTENT &&
+                  (survey->has_guards || survey->cost <= MOST_SCALAR_COST);
+    if (survey->schedule->lanes == 1 || is_few)
         return NULL;
     const Axis *best = NULL;
     double least = survey->cost + 1 + 1.5 * survey->accesses.count;

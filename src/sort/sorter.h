@@ -7,7 +7,7 @@
 #define PLAIT_SORT_SORTER_H
 
 #include "base/arith.h"
-#include "sort/code.h"
+#include "lower/code.h"
 #include "sort/order.h"
 #include "sort/sort.h"
 

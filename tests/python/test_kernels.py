@@ -149,3 +149,61 @@ def test_equal_layers_share_their_kernels():
     )
     assert many.kernels == 10 * few.kernels
     assert many.distinct_kernels == few.distinct_kernels
+
+
+def test_nested_loops_with_large_carries_are_one_kernel():
+    def shuffle(rounds, x):
+        def inner(j, y):
+            return jnp.roll(y, 1) + j
+
+        return lax.fori_loop(0, rounds, lambda i, y: lax.fori_loop(0, i, inner, y[::-1]), x)
+
+    def oracle(rounds, x):
+        for i in range(rounds):
+            x = x[::-1]
+            for j in range(i):
+                x = np.roll(x, 1) + j
+        return x
+
+    x = np.arange(3000, dtype=np.int32)
+    for rounds in range(5):
+        check(shuffle, oracle, np.int32(rounds), x)
+    assert "while" not in str(plait.explain(shuffle, np.int32(4), x))
+
+
+@pytest.mark.parametrize(
+    ("first", "end", "place"),
+    [
+        (0, 6, lambda i: i),
+        (0, 6, lambda i: 5 - i),
+        (2, 8, lambda i: i - 2),
+        (0, 5, lambda i: i),
+        (1, 7, lambda i: i),
+        (0, 6, lambda i: 6 - i),
+        (0, 6, lambda i: i + i),
+    ],
+)
+@pytest.mark.parametrize("reads", [False, True])
+def test_an_array_that_a_loop_fills_needs_no_initial_value(first, end, place, reads):
+    def fill(x):
+        def step(state):
+            i, rows = state
+            row = x * i + (rows[3] if reads else 0)
+            return i + 1, lax.dynamic_update_slice(
+                rows, row[None], (place(i), 0), allow_negative_indices=False
+            )
+
+        return lax.while_loop(lambda state: state[0] < end, step, (first, jnp.full((6, 2000), 7)))[
+            1
+        ]
+
+    def oracle(x):
+        rows = np.full((6, 2000), 7)
+        for i in range(first, end):
+            rows[min(place(i), 5)] = x * i + (rows[3] if reads else 0)
+        return rows
+
+    x = np.arange(2000, dtype=np.int32)
+    check(fill, oracle, x)
+    is_filled = not reads and sorted(map(place, range(first, end))) == list(range(6))
+    assert plait.explain(fill, x).kernels == (1 if is_filled else 2)

@@ -1,7 +1,7 @@
-/* Inside sorting: writing imperative kernels. Each call appends to the kernel that is open.
- * Positions and counts are i64, or i32 if the code is narrow. */
-#ifndef PLAIT_SORT_CODE_H
-#define PLAIT_SORT_CODE_H
+/* Writing imperative kernels, for work that is no loop nest. Each call appends to the kernel that
+ * is open. Positions and counts are i64, or i32 if the code is narrow. */
+#ifndef PLAIT_LOWER_CODE_H
+#define PLAIT_LOWER_CODE_H
 
 #include "lower/builder.h"
 #include "lower/lower.h"

@@ -1,4 +1,4 @@
-#include "sort/code.h"
+#include "lower/code.h"
 
 #include "base/arith.h"
 

@@ -1,0 +1,11 @@
+/* Loops with a counter that steps from one constant to another, as those of `scan` do. */
+#ifndef PLAIT_IR_COUNTED_H
+#define PLAIT_IR_COUNTED_H
+
+#include "ir/graph.h"
+
+/* For each carry of a simplified `while`: whether its trips between them overwrite all of it and
+ * read none of it, so that its initial value does not matter. */
+const bool *overwritten_carries(Arena *arena, const Node *loop);
+
+#endif
