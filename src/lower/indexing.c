@@ -150,11 +150,15 @@ const Index *index_in_loops(const NestTree *tree, const Stage *stage, Nest *cons
 static void add_predicate(const NestTree *tree, Leaf *leaf, const Index *test, PredicateKind kind)
 {
     test = index_test(&tree->pool->indices, test);
-    FOR_EACH (known, leaf->predicates)
-        if (known.test == test)
+    if (test->min >= 0 || (kind == PREDICATE_REDUCED && leaf->is_initial))
+        return;
+    FOR_EACH (known, leaf->predicates) {
+        if (known.test == test) {
+            leaf->predicates.items[known_at].kinds |= kind;
             return;
-    if (test->min < 0 && !(kind == PREDICATE_REDUCED && leaf->is_initial))
-        vec_push(tree->arena, &leaf->predicates, (Predicate){test, kind});
+        }
+    }
+    vec_push(tree->arena, &leaf->predicates, (Predicate){test, kind});
 }
 
 static void bound_axis(const NestTree *tree, Leaf *leaf, Path *path, const AxisIndices *indices,

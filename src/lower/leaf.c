@@ -18,7 +18,7 @@ static const Instr *predicate_mask(const Point *point, unsigned kinds)
 {
     const Instr *mask = NULL;
     FOR_EACH (predicate, point->leaf->predicates)
-        if (predicate.kind & kinds)
+        if (predicate.kinds & kinds)
             mask = instr_and(&point->body->builder, mask,
                              guard_mask(point->body, point->body->guards.items[predicate_at]));
     return mask;

@@ -85,7 +85,7 @@ typedef enum PredicateKind {
 /* A point takes part where `test` >= 0. */
 typedef struct Predicate {
     const Index *test;
-    PredicateKind kind;
+    unsigned kinds; /* of PredicateKind */
 } Predicate;
 
 /* One stage's work at one point, or the setting of its initial values. Reads are at offsets. */

@@ -73,12 +73,14 @@ static const Instr *protect(Body *body, const Index *offset, Scope **floor)
     return mask;
 }
 
-/* On a GPU a read that is not wanted could race with another thread's write, unless barriers stand
+/* A read that is not wanted could race with another thread's write, unless barriers stand
  * between all the reads of that memory and its writes. */
 static bool may_race(const Body *body, const Storage *storage)
 {
-    if (!body->tree->is_gpu || storage->place != PLACE_SHARED)
-        return body->tree->is_gpu && storage->place == PLACE_GLOBAL;
+    if (storage->place != PLACE_SHARED)
+        return storage->place == PLACE_GLOBAL &&
+               (body->tree->is_gpu ||
+                (storage->last_store && body->builder.kernel->task_count > 1));
     FOR_EACH (use, storage->uses)
         if (use->dependence.verdict == VERDICT_NONE)
             return true;

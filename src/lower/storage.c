@@ -122,7 +122,8 @@ static void assign_strides(NestTree *tree, Storage *storage)
         allocated->pitch = max_i64(allocated->pitch, storage->count);
         storage->count = allocated->pitch * allocated->axis->extent;
     }
-    storage->place = is_unrolled ? PLACE_REGISTERS : storage->place;
+    /* A register is set even at a hole, which must therefore have one of its own. */
+    storage->place = is_unrolled && storage->holds_holes ? PLACE_REGISTERS : storage->place;
 }
 
 void lay_out(NestTree *tree, Storage *storage)

@@ -154,6 +154,8 @@ static const char *fault_in_binding(const Manual *manual, const Stage *stage, Lo
         return is_gpu ? "a GPU has blocks and threads" : "a CPU has tasks";
     if (loop.parallel == PARALLEL_VECTOR && (extent & (extent - 1)))
         return "its extent is no power of two";
+    if (loop.parallel == PARALLEL_VECTOR && loop.kind == LOOP_BROADCAST)
+        return "it does not range over that loop, so inline it outside";
     if (loop.kind == LOOP_REDUCTION &&
         (is_spread(loop.parallel) || is_lanes(manual->schedule, loop)) &&
         !stage->definition.combiner.identities.count)

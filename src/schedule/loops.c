@@ -36,6 +36,10 @@ bool stage_axis_derives_from(const Stage *stage, const Axis *axis, const Axis *r
 
 bool stage_reduces_axis(const Stage *stage, const Axis *axis)
 {
+    /* A partial reduction keeps some of what it cuts from its reduced axes. */
+    FOR_EACH (kept, stage->logical)
+        if (derives_from(stage, axis, kept, stage->transforms.count))
+            return false;
     FOR_EACH (reduced, stage->definition.reduced)
         if (derives_from(stage, axis, reduced, stage->transforms.count))
             return true;

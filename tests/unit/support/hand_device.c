@@ -1,5 +1,6 @@
 #include "support/hand_device.h"
 
+#include "backend/backend.h"
 #include "support/unit.h"
 
 #include <stdlib.h>

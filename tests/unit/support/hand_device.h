@@ -2,7 +2,7 @@
 #ifndef PLAIT_TESTS_HAND_DEVICE_H
 #define PLAIT_TESTS_HAND_DEVICE_H
 
-#include "backend/backend.h"
+#include "plan/program.h"
 #include "support/hand_kernel.h"
 
 HandKernel *hand_gpu_kernel(Arena *arena, Grid grid);
@@ -13,9 +13,9 @@ const Index *hand_position(HandKernel *hand);
 typedef struct HandDevice {
     Arena *arena;
     Target target;
-    Device *device;
+    struct Device *device;
     VEC(ProgramKernel) kernels;
-    LoadedKernel **code;
+    struct LoadedKernel **code;
 } HandDevice;
 
 /* `isa` is as PLAIT_ISA, or NULL. The disk cache is that of PLAIT_CACHE_DIR, if it is set. */
