@@ -3,15 +3,20 @@
 
 #include <stdlib.h>
 
-/* Whether a matrix that is wanted elsewhere too would have to be written across its rows. */
-static bool stores_across(const Fuser *fuser, const Link *link)
+static bool is_wanted_outside(const Fuser *fuser, const Link *link)
 {
     const ValueInfo *info = &fuser->values[node_result(link->node, 0)->id];
-    bool is_wanted = info->is_stored;
     FOR_EACH (reader, info->readers)
-        is_wanted |= reader->group->attention != link->attention;
+        if (reader->group->attention != link->attention)
+            return true;
+    return info->is_stored;
+}
+
+/* Whether a matrix would have to be written across its rows. */
+static bool stores_across(const Fuser *fuser, const Link *link)
+{
     int64_t stride;
-    return is_wanted && link->spans_keys &&
+    return link->spans_keys && is_wanted_outside(fuser, link) &&
            index_stride(link->position, vec_last(link->attention->keys)->variable, &stride) &&
            stride != 1;
 }
@@ -24,6 +29,9 @@ static int compare_order(const void *a, const void *b)
 
 bool unite_attention(const Fuser *fuser, GroupGraph *graph, const Attention *attention)
 {
+    /* Index maps can prove the result unread. */
+    if (!is_wanted_outside(fuser, vec_last(attention->links)))
+        return false;
     Groups parts = {0};
     FOR_EACH (link, attention->links) {
         if (stores_across(fuser, link))
