@@ -60,6 +60,10 @@ typedef struct Backend {
     /* How the device falls short of Plait's numerical promises, or NULL. May itself be NULL. */
     const char *(*caveat)(const Device *device);
 
+    /* Names its model and driver in one line, for what is measured on it and stored. NULL for a
+     * device that cannot run anything. */
+    void (*describe)(const Device *device, Text *text);
+
     Memory (*allocate)(Device *device, int64_t bytes);
     void (*release)(Device *device, Memory memory);
 

@@ -126,6 +126,12 @@ static Combiner dot_sum(ExprPool *pool, const Node *node)
     Element element = node_result(node, 0)->type.element;
     if (element_is(element, CLASS_FLOAT) && node_operand(node, 0)->type.element == ELEMENT_F64)
         element = ELEMENT_F64;
+    /* Narrow integers wrap to the same result from a wider sum, which needs no narrowing on the
+     * way. */
+    if (element_is(element, CLASS_INTEGER) && element_bits(element) < 32 &&
+        element_is(node_operand(node, 0)->type.element, CLASS_INTEGER) &&
+        element_is(node_operand(node, 1)->type.element, CLASS_INTEGER))
+        element = ELEMENT_I32;
     return combiner_of_op(pool, OP_ADD, element);
 }
 

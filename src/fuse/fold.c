@@ -77,7 +77,7 @@ const Expr *fold_apply(ExprPool *pool, ScalarOp op, Element element, const Expr 
         return args[args[0]->bits ? 1 : 2];
     const Index *a = index_of_expr(pool, args[0]),
                 *b = args[1] ? index_of_expr(pool, args[1]) : NULL;
-    if (!a || (args[1] && !b))
+    if (!a || (args[1] && !b) || op.in_pairs)
         return NULL;
     if (op.op == OP_COMPARE && b && args[0]->element != ELEMENT_I32)
         return expr_compare(pool, op.direction, expr_index(pool, ELEMENT_I32, a),

@@ -20,7 +20,8 @@ ScalarOp scalar_op_of(const Node *node)
 bool scalar_op_equal(ScalarOp a, ScalarOp b)
 {
     return a.op == b.op && a.direction == b.direction && a.total_order == b.total_order &&
-           a.exponent_bits == b.exponent_bits && a.mantissa_bits == b.mantissa_bits;
+           a.in_pairs == b.in_pairs && a.exponent_bits == b.exponent_bits &&
+           a.mantissa_bits == b.mantissa_bits;
 }
 
 bool scalar_element_supported(Element element)

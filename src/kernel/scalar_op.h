@@ -5,9 +5,10 @@
 #include "ir/graph.h"
 
 typedef struct ScalarOp {
-    Op op;                            /* elementwise, or a bitcast between equal widths */
-    Direction direction;              /* compare */
-    bool total_order;                 /* compare */
+    Op op;               /* elementwise, or a bitcast between equal widths */
+    Direction direction; /* compare */
+    bool total_order;    /* compare */
+    bool in_pairs;       /* multiply: two signed halves each, whose products are added */
     int exponent_bits, mantissa_bits; /* reduce_precision */
 } ScalarOp;
 

@@ -7,9 +7,7 @@
 #include <math.h>
 
 enum {
-    /* The most terms that a register adds in a row, and the most blocks that a task adds up. */
-    LONGEST_CHAIN = 512,
-    MOST_BLOCKS = 256,
+    LEAST_PAIRED_SIDE = 12,
     MOST_BLOCK_ROWS = 512,
     /* Rows of an operand that are read side by side, each a stream for the hardware to follow. */
     STREAMS = 8,
@@ -146,25 +144,6 @@ static void weigh_form(Choice *c)
                                lies_wrong(c, &c->columns) * vectors_in(c, &c->columns));
 }
 
-static void choose_form(Choice *c)
-{
-    /* The inner form is the same either way, and keeps the longer side in its outer loop. */
-    const MatmulBlocking forms[] = {
-        {.form = FORM_OUTER},
-        {.form = FORM_OUTER, .is_turned = true},
-        {.form = FORM_INNER, .is_turned = c->descriptor->columns > c->descriptor->rows}};
-    int best = 0;
-    double least = INFINITY;
-    for (int at = 0; at < 3; at++) {
-        *c->blocking = forms[at];
-        weigh_form(c);
-        best = c->cycles < least ? at : best;
-        least = fmin(least, c->cycles);
-    }
-    *c->blocking = forms[best];
-    weigh_form(c);
-}
-
 static bool is_narrow(const Choice *c, const Extent *side)
 {
     return side->operand.source == OPERAND_STORED && side->operand.order == ORDER_ACROSS &&
@@ -190,19 +169,20 @@ static int64_t deepest_block(const Choice *c)
     const Extent *rows = &c->rows, *columns = &c->columns;
     if (c->blocking->form == FORM_INNER) {
         int64_t held = columns->length + min_i64(rows->length, 32);
-        return clamp_i64(c->target->l2_bytes / 4 / c->bytes / held, LONGEST_CHAIN,
-                         LONGEST_CHAIN * c->descriptor->lanes);
+        return clamp_i64(c->target->l2_bytes / 4 / c->bytes / held, MATMUL_LONGEST_CHAIN,
+                         MATMUL_LONGEST_CHAIN * c->descriptor->lanes);
     }
     if (c->blocking->sweeps_rows)
         return STREAMS;
     if (!rows->blocking->packing && lies_wrong(c, rows))
-        return min_i64(c->target->l1_bytes / 2 / c->bytes / rows->operand.pitch, LONGEST_CHAIN);
+        return min_i64(c->target->l1_bytes / 2 / c->bytes / rows->operand.pitch,
+                       MATMUL_LONGEST_CHAIN);
     if (!columns->blocking->packing)
-        return min_i64(c->target->l1_bytes / c->bytes / columns->length, LONGEST_CHAIN);
+        return min_i64(c->target->l1_bytes / c->bytes / columns->length, MATMUL_LONGEST_CHAIN);
     /* Few rows wait for memory, which gives long runs soonest. */
     if (columns->blocking->prefetches && !lies_wrong(c, columns) && rows->length < columns->length)
-        return clamp_i64(round_up(2 * rows->length, 32), 32, LONGEST_CHAIN / 2);
-    return LONGEST_CHAIN;
+        return clamp_i64(round_up(2 * rows->length, 32), 32, MATMUL_LONGEST_CHAIN / 2);
+    return MATMUL_LONGEST_CHAIN;
 }
 
 /* Whole vectors of rows, where the tiles allow, for the packing and the epilogue that need them. */
@@ -230,7 +210,7 @@ static void fit_caches(Choice *c)
     b->depth =
         round_up(even_part(d->depth, deepest_block(c)), b->sweeps_rows ? STREAMS : 2 * d->lanes);
     b->depth = min_i64(b->depth, d->depth);
-    b->blocks = even_part(ceil_div(d->depth, b->depth), MOST_BLOCKS);
+    b->blocks = even_part(ceil_div(d->depth, b->depth), MATMUL_MOST_BLOCKS);
 
     /* The columns' block is swept once for each row tile, so it must stay in the second cache, and
      * leave room for the next if that is on its way. */
@@ -336,15 +316,49 @@ static void stream_rows(Choice *c)
     b->rows.prefetches = c->columns.length > 2 && part_count(c) == 1;
 }
 
-MatmulBlocking choose_blocking(const MatmulDescriptor *descriptor, const Target *target)
+/* Pairs must be packed, which pays if enough tiles read them. Only x86 multiplies them at once. */
+static MatmulDescriptor pair_if_faster(MatmulDescriptor d, const Target *target, bool *pairs)
 {
-    MatmulBlocking blocking;
-    Choice c = {descriptor, target, element_bytes(descriptor->accumulator), &blocking, {0}, {0}, 0};
-    choose_form(&c);
+    *pairs = matmul_can_pair(&d) && min_i64(d.rows, d.columns) >= LEAST_PAIRED_SIDE &&
+             (target->isa == ISA_SSE2 || target->isa == ISA_AVX2 || target->isa == ISA_AVX512);
+    if (*pairs) {
+        d.depth = ceil_div(d.depth, 2);
+        d.left.source = d.right.source = OPERAND_COSTLY;
+    }
+    return d;
+}
+
+static MatmulBlocking block(const MatmulDescriptor *given, const Target *target, int form,
+                            double *cycles)
+{
+    /* The inner form is the same either way, and keeps the longer side in its outer loop. */
+    MatmulBlocking blocking = {.form = form < 2 ? FORM_OUTER : FORM_INNER,
+                               .is_turned = form < 2 ? form : given->columns > given->rows};
+    MatmulDescriptor descriptor = pair_if_faster(*given, target, &blocking.pairs_depth);
+    Choice c = {&descriptor, target, element_bytes(descriptor.accumulator), &blocking, {0}, {0}, 0};
+    weigh_form(&c);
     fit_caches(&c);
     cut_into_tasks(&c);
     pack_whole_if_cheaper(&c, &c.rows, &c.columns);
     pack_whole_if_cheaper(&c, &c.columns, &c.rows);
     stream_rows(&c);
+    *cycles = c.cycles;
     return blocking;
+}
+
+MatmulBlocking blocking_in_form(const MatmulDescriptor *descriptor, const Target *target, int form)
+{
+    return block(descriptor, target, form, &(double){0});
+}
+
+MatmulBlocking choose_blocking(const MatmulDescriptor *descriptor, const Target *target)
+{
+    double least, cycles;
+    MatmulBlocking best = block(descriptor, target, 0, &least);
+    for (int form = 1; form < MATMUL_FORMS; form++) {
+        MatmulBlocking other = block(descriptor, target, form, &cycles);
+        best = cycles < least ? other : best;
+        least = fmin(least, cycles);
+    }
+    return best;
 }

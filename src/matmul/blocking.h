@@ -29,6 +29,7 @@ typedef struct MatmulBlocking {
     MatmulForm form;
     /* It is the transposed product that is blocked: rows and columns have changed places. */
     bool is_turned;
+    bool pairs_depth; /* two steps at once, if matmul_can_pair; `depth` then counts pairs */
     SideBlocking rows, columns;
     bool sweeps_rows; /* a block's inner loop runs down the rows, and not along the columns */
     /* A tile stays in registers for `depth` elements, and a task goes through `blocks` of those. If
@@ -36,7 +37,14 @@ typedef struct MatmulBlocking {
     int64_t depth, blocks;
 } MatmulBlocking;
 
+/* The most terms that a register adds in a row, and the most blocks that a task adds up. */
+enum { MATMUL_LONGEST_CHAIN = 512, MATMUL_MOST_BLOCKS = 256 };
+
 /* A pure function of its arguments. */
 MatmulBlocking choose_blocking(const MatmulDescriptor *descriptor, const Target *target);
+
+/* The best blocking in one form: outer, outer and turned, or inner. */
+enum { MATMUL_FORMS = 3 };
+MatmulBlocking blocking_in_form(const MatmulDescriptor *descriptor, const Target *target, int form);
 
 #endif

@@ -159,6 +159,11 @@ Status matmul_cache_get(MatmulCache *cache, const MatmulDescriptor *descriptor,
     return error->status;
 }
 
+MatmulPolicy matmul_cache_policy(const MatmulCache *cache)
+{
+    return cache && cache->context.library ? POLICY_FASTEST : POLICY_GENERATED;
+}
+
 MatmulCounts matmul_cache_counts(MatmulCache *cache)
 {
     pthread_mutex_lock(&cache->lock);

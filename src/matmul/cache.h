@@ -25,6 +25,9 @@ Status matmul_cache_get(MatmulCache *cache, const MatmulDescriptor *descriptor,
 /* Accepts NULL. */
 void matmul_plan_release(const MatmulPlan *plan);
 
+/* The policy that gives its executor the fewest plans and the fastest. Accepts NULL. */
+MatmulPolicy matmul_cache_policy(const MatmulCache *cache);
+
 typedef struct MatmulCounts {
     int64_t cached;  /* now */
     int64_t built;   /* ever */

@@ -14,8 +14,13 @@ MatmulDescriptor matmul_normalize(MatmulDescriptor descriptor)
 {
     normalize_operand(&descriptor.left, descriptor.batch);
     normalize_operand(&descriptor.right, descriptor.batch);
-    if (descriptor.activation > ACTIVATION_RELU)
+    if (descriptor.left.source != OPERAND_STORED || descriptor.right.source != OPERAND_STORED ||
+        descriptor.activation == ACTIVATION_OTHER)
+        descriptor.policy = POLICY_GENERATED;
+    if (descriptor.policy == POLICY_GENERATED) {
         descriptor.has_bias = descriptor.has_addend = false;
+        descriptor.result = descriptor.accumulator;
+    }
 
     return descriptor;
 }
@@ -38,8 +43,14 @@ bool matmul_key_equal(const MatmulKey *a, const MatmulKey *b)
     return memcmp(a->words, b->words, sizeof a->words) == 0;
 }
 
-bool matmul_is_plain(const MatmulDescriptor *d)
+static bool fits_half(Element element)
 {
-    return d->left.source == OPERAND_STORED && d->right.source == OPERAND_STORED &&
-           d->activation <= ACTIVATION_RELU;
+    return element == ELEMENT_I16 ||
+           (element_is(element, CLASS_LOGICAL) && element_bits(element) <= 8);
+}
+
+bool matmul_can_pair(const MatmulDescriptor *d)
+{
+    return fits_half(d->left.element) && fits_half(d->right.element) &&
+           (d->accumulator == ELEMENT_I32 || d->accumulator == ELEMENT_U32);
 }

@@ -23,7 +23,7 @@ typedef enum OperandOrder {
 } OperandOrder;
 
 typedef struct MatmulOperand {
-    Element element; /* in memory; each is converted to the accumulator's */
+    Element element; /* before each is converted to the accumulator's */
     OperandSource source;
     OperandOrder order;
     /* Of a stored operand: a power of two that divides its address, and its strides in elements. */
@@ -34,14 +34,14 @@ typedef struct MatmulOperand {
 typedef enum MatmulActivation {
     ACTIVATION_NONE,
     ACTIVATION_RELU,
-    /* Any other epilogue, bias and addend included: a few operations, or many. */
-    ACTIVATION_LIGHT,
-    ACTIVATION_HEAVY,
+    ACTIVATION_OTHER,
 } MatmulActivation;
 
 typedef enum MatmulPolicy {
     POLICY_FASTEST,
-    POLICY_GENERATED, /* no library */
+    /* No library. A generated kernel scales, adds to and stores the sums as its own site needs, so
+     * sites that differ only in that share a plan. */
+    POLICY_GENERATED,
 } MatmulPolicy;
 
 typedef struct MatmulDescriptor {
@@ -55,7 +55,8 @@ typedef struct MatmulDescriptor {
     int64_t workspace_limit; /* in bytes */
 } MatmulDescriptor;
 
-/* Zeroes what cannot matter, so that equal problems have equal descriptors. */
+/* Zeroes what cannot matter, so that equal problems have equal descriptors. What no library could
+ * compute gets POLICY_GENERATED. */
 MatmulDescriptor matmul_normalize(MatmulDescriptor descriptor);
 
 /* Every field, free of padding: what is hashed, compared and stored. */
@@ -68,7 +69,7 @@ typedef struct MatmulKey {
 MatmulKey matmul_key(const MatmulDescriptor *descriptor);
 bool matmul_key_equal(const MatmulKey *a, const MatmulKey *b);
 
-/* Whether it is all said by the descriptor, so that a library could compute it. */
-bool matmul_is_plain(const MatmulDescriptor *descriptor);
+/* Whether its factors fit 16 signed bits, and its sums have 32. */
+bool matmul_can_pair(const MatmulDescriptor *descriptor);
 
 #endif

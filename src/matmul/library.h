@@ -24,7 +24,7 @@ typedef struct MatmulLibrary {
     const char *name; /* with its version */
     void *handle;     /* outlives the cache */
 
-    /* Gives up to `*count` algorithms for a plain descriptor, the likeliest first, and sets
+    /* Gives up to `*count` algorithms for a descriptor, the likeliest first, and sets
      * `*count`. It gives none where the generated kernel is as good. */
     Status (*propose)(void *handle, const MatmulDescriptor *descriptor,
                       LibraryAlgorithm *algorithms, int *count, Error *error);

@@ -1,5 +1,10 @@
 #include "matmul/plan.h"
 
+bool matmul_library_applies(const MatmulContext *context, const MatmulDescriptor *descriptor)
+{
+    return context->library && descriptor->policy != POLICY_GENERATED;
+}
+
 static Status choose_algorithm(const MatmulContext *context, const MatmulDescriptor *descriptor,
                                MatmulAlgorithm *algorithm, Error *error)
 {
@@ -13,7 +18,9 @@ static Status choose_algorithm(const MatmulContext *context, const MatmulDescrip
         algorithm->gpu_blocking = choose_gpu_blocking(descriptor, &context->target);
     else
         algorithm->blocking = choose_blocking(descriptor, &context->target);
-    if (!library || descriptor->policy == POLICY_GENERATED || !matmul_is_plain(descriptor))
+    if (context->tuner)
+        return context->tuner->tune(context, descriptor, algorithm, error);
+    if (!matmul_library_applies(context, descriptor))
         return OK;
     int count = 1;
     TRY(library->propose(library->handle, descriptor, &algorithm->library, &count, error));

@@ -15,13 +15,24 @@ typedef struct MatmulAlgorithm {
     LibraryAlgorithm library;
 } MatmulAlgorithm;
 
+typedef struct MatmulContext MatmulContext;
+
+/* Replaces the algorithm that the rules chose with one that measures faster. */
+typedef struct MatmulTuner {
+    Status (*tune)(const MatmulContext *context, const MatmulDescriptor *descriptor,
+                   MatmulAlgorithm *algorithm, Error *error);
+} MatmulTuner;
+
 /* All that a plan may know of its executor. What it points to outlives the plans. */
-typedef struct MatmulContext {
+struct MatmulContext {
     Target target;
     const MatmulLibrary *library; /* may be NULL */
+    const MatmulTuner *tuner;     /* likewise */
     /* If set, every plan takes it: how one algorithm is timed or tested. */
     const MatmulAlgorithm *pinned;
-} MatmulContext;
+};
+
+bool matmul_library_applies(const MatmulContext *context, const MatmulDescriptor *descriptor);
 
 typedef struct MatmulPlan {
     MatmulDescriptor descriptor;

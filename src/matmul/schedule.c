@@ -114,9 +114,10 @@ static void pack_operands(const MatmulTiling *t)
     const Expr *first = pack_side(t, rows_lead ? &t->rows : &t->columns);
     const Expr *second = pack_side(t, rows_lead ? &t->columns : &t->rows);
     bool is_left_first = rows_lead != t->blocking->is_turned;
+    const Expr *factors[3] = {is_left_first ? first : second, is_left_first ? second : first};
+    ScalarOp multiply = {.op = OP_MULTIPLY, .in_pairs = t->blocking->pairs_depth};
     t->site->product->definition.values.items[0] =
-        expr_binary(t->schedule->fusion->pool, OP_MULTIPLY, is_left_first ? first : second,
-                    is_left_first ? second : first);
+        expr_apply(t->schedule->fusion->pool, multiply, first->element, factors);
 }
 
 /* Gives the stage that takes the steps. `sums` is left adding whole tiles to a row-major array. */
@@ -184,7 +185,7 @@ static void schedule_sums(const MatmulTiling *t)
         FOR_EACH (epilogue, site->epilogues)
             finish_parts(t, epilogue);
     } else if (t->block || blocking->form == FORM_INNER || blocking->is_turned ||
-               site->descriptor.activation == ACTIVATION_HEAVY) {
+               site->has_heavy_epilogue) {
         tile = keep_tiles_in_registers(t, site->product);
         FOR_EACH (epilogue, site->epilogues)
             finish_block(t, epilogue);
@@ -217,6 +218,11 @@ static void share_loops(Schedule *schedule)
 
 void schedule_matmul(const MatmulSite *site, const MatmulBlocking *blocking)
 {
+    MatmulSite paired;
+    if (blocking->pairs_depth) {
+        paired = pair_depth(site);
+        site = &paired;
+    }
     Side left = {
         .axis = site->rows, .operand = site->left.value, .order = site->descriptor.left.order};
     Side right = {

@@ -19,11 +19,12 @@ typedef struct MatmulSite {
     Stage *product;
     Stages epilogues;
     SiteOperand left, right;
-    const Tensor *result, *bias, *addend; /* of a plain descriptor; the last two may be NULL */
+    const Tensor *result, *bias, *addend; /* for a library; the last two may be NULL */
+    bool has_heavy_epilogue;              /* not worth repeating for each register of a tile */
 } MatmulSite;
 
 /* From a fresh schedule of a matmul fusion. Gives false if index maps have proved the product
  * unread, or folded its integer factors. */
-bool matmul_site_of(Schedule *schedule, MatmulSite *site);
+bool matmul_site_of(Schedule *schedule, MatmulPolicy policy, MatmulSite *site);
 
 #endif

@@ -38,6 +38,9 @@ static inline const Axis *outer_of(const Transform *split)
     return split ? split->outer : NULL;
 }
 
+/* Rewrites the product's stage, and gives the site as it then is. */
+MatmulSite pair_depth(const MatmulSite *site);
+
 /* Splits off lanes, and makes them a vector if there are several. */
 const Transform *split_lanes(Schedule *schedule, Stage *stage, const Axis *axis);
 

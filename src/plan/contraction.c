@@ -65,7 +65,7 @@ static void write_library_call(Arena *arena, const MatmulSite *site, UnitCode *c
 Status plan_contraction(Generator *generator, Schedule *schedule, UnitCode *code)
 {
     MatmulSite site;
-    if (!matmul_site_of(schedule, &site)) {
+    if (!matmul_site_of(schedule, matmul_cache_policy(generator->matmuls), &site)) {
         schedule_automatically(schedule);
         return OK;
     }

@@ -34,8 +34,8 @@ static Status read_program(void *context)
     return read_module(r->arena, r->recipe.name, program.data, program.size, &r->module, r->error);
 }
 
-static Status build(Client *client, const Recipe *recipe, CompileOptions options,
-                    Executable **executable, Error *error)
+Status executable_build_with(Client *client, const Recipe *recipe, CompileOptions options,
+                             Executable **executable, Error *error)
 {
     Reading reading = {arena_create(&client->allocator),
                        *recipe,
@@ -58,7 +58,8 @@ static Status build(Client *client, const Recipe *recipe, CompileOptions options
         return status;
     }
     Digest source = digest_bytes(recipe->program.data, recipe->program.size);
-    TRY(executable_load(client, program, source, recipe->devices, executable, error));
+    TRY(executable_load_with(client, program, source, recipe->devices, options.matmuls, executable,
+                             error));
     (*executable)->recipe = reading.recipe;
     return OK;
 }
@@ -87,13 +88,13 @@ Status executable_build(Client *client, const Recipe *recipe, Executable **execu
         first = first ? first : client_executor(client, device);
     }
     options.matmuls = (first ? first : client->executors)->matmuls;
-    Status status = build(client, recipe, options, executable, error);
+    Status status = executable_build_with(client, recipe, options, executable, error);
     if (status != ERR_NO_COMPILER)
         return status;
     tell_of_no_compiler(client, error->message);
     /* The passes have rewritten the module, so it is read again. */
     options.lacks_compiler = true;
-    return build(client, recipe, options, executable, error);
+    return executable_build_with(client, recipe, options, executable, error);
 }
 
 Status executable_compile(Client *client, const char *name, const void *bytes, size_t size,

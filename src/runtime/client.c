@@ -1,7 +1,7 @@
 #include "backend/stand_in.h"
 #include "base/arith.h"
 #include "runtime/settings.h"
-#include "runtime/state.h"
+#include "runtime/tune.h"
 
 /* Handing work to a stream's thread and hearing back takes two wake-ups, about 0.1 ms. That pays
  * as soon as the caller has a core or another device to go on with. If one device computes on every
@@ -21,12 +21,14 @@ static void tell(const Client *client, const char *message)
         client->notices.receive(client->notices.user, message);
 }
 
-static Status open_matmuls(Executor *executor, Error *error)
+static Status open_matmuls(Executor *executor, const Settings *settings, Error *error)
 {
     const Client *client = executor->client;
     MatmulContext context = {.target = client->compile_options.target};
     if (client->backend->matmul_library)
         context.library = client->backend->matmul_library(executor->device);
+    if (settings->autotunes && client->backend->describe)
+        context.tuner = tuner_create(client->arena, executor, settings->cache_folder);
     return matmul_cache_create(&client->allocator, &context, MATMUL_CACHE_CAPACITY,
                                &executor->matmuls, error);
 }
@@ -53,7 +55,7 @@ static Status open_executor(Client *client, const Settings *settings, Error *err
     if (client->backend->caveat && executor == client->executors)
         tell(client, client->backend->caveat(executor->device));
     TRY(stream_start(executor, error));
-    return open_matmuls(executor, error);
+    return open_matmuls(executor, settings, error);
 }
 
 static Status find_target(Client *client, const char *isa, bool explains_only, Error *error)

@@ -146,13 +146,26 @@ static Status bind_foreign_calls(void *context)
 Status executable_load(Client *client, const Program *program, Digest source, DeviceList devices,
                        Executable **executable, Error *error)
 {
-    Loading loading = {
-        .client = client, .program = program, .source = source, .devices = devices, .error = error};
+    return executable_load_with(client, program, source, devices, NULL, executable, error);
+}
+
+Status executable_load_with(Client *client, const Program *program, Digest source,
+                            DeviceList devices, MatmulCache *matmuls, Executable **executable,
+                            Error *error)
+{
+    Loading loading = {.client = client,
+                       .program = program,
+                       .source = source,
+
+                       .devices = devices,
+                       .error = error};
     Status status = arena_guard(program->module->arena, error, describe_executable, &loading);
     if (status != OK) {
         arena_destroy(program->module->arena);
         return status;
     }
+    if (matmuls && loading.executable->placement_count)
+        loading.executable->placements->matmuls = matmuls;
     status = arena_guard(program->module->arena, error, bind_foreign_calls, &loading);
     for (int at = 0; at < loading.executable->placement_count && status == OK; at++)
         status = placement_load(loading.executable, &loading.executable->placements[at], error);

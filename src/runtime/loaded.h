@@ -11,6 +11,7 @@ typedef struct Placement {
     Executor *executor;
     int place;                /* in the executable's list */
     LoadedKernel **code;      /* for each of the program's kernels */
+    MatmulCache *matmuls;     /* where its plans come from */
     const MatmulPlan **plans; /* for each of the program's that calls a library */
     PoolBlock *constants;
     /* How long a run is expected to take: an estimate at first, then what the last one took. */
@@ -52,5 +53,12 @@ void placement_unload(const Executable *executable, const Placement *placement);
 
 /* Sets the fields from `widest_step` on, and the placements' estimates. Needs the call sites. */
 void survey_executable(Executable *executable);
+
+/* These take options in place of the client's, and plans in place of the first device's. */
+Status executable_load_with(Client *client, const Program *program, Digest source,
+                            DeviceList devices, MatmulCache *matmuls, Executable **executable,
+                            Error *error);
+Status executable_build_with(Client *client, const Recipe *recipe, CompileOptions options,
+                             Executable **executable, Error *error);
 
 #endif

@@ -22,6 +22,7 @@ void add_placements(Arena *arena, Executable *executable)
         executable->own_devices[executable->placement_count] = device;
         Placement *placement = &executable->placements[executable->placement_count++];
         placement->executor = executor;
+        placement->matmuls = executor->matmuls;
         placement->place = program_device_count(program) > 1 ? device_at : 0;
         placement->code = borrows_code(executable, placement)
                               ? executable->placements->code
@@ -59,8 +60,8 @@ static Status load_plans(const Executable *executable, Placement *placement, Err
     FOR_EACH (wanted, executable->program->plans) {
         if (!calls_library(wanted))
             continue;
-        TRY(matmul_cache_get(placement->executor->matmuls, &wanted->descriptor,
-                             &placement->plans[wanted_at], NULL, error));
+        TRY(matmul_cache_get(placement->matmuls, &wanted->descriptor, &placement->plans[wanted_at],
+                             NULL, error));
         const MatmulAlgorithm *own = &placement->plans[wanted_at]->algorithm;
         if (!own->uses_library ||
             own->library.workspace_bytes > wanted->algorithm.library.workspace_bytes)

@@ -111,6 +111,11 @@ Status settings_resolve(Arena *arena, const ClientOptions *options, Settings *se
         return fail(error, ERR_INVALID, "PLAIT_ATTENTION must be fused or unfused, not '%s'",
                     attention);
 
+    const char *autotune = option_or_variable(arena, NULL, "PLAIT_AUTOTUNE");
+    settings->autotunes = autotune && strcmp(autotune, "1") == 0;
+    if (autotune && !settings->autotunes && strcmp(autotune, "0") != 0)
+        return fail(error, ERR_INVALID, "PLAIT_AUTOTUNE must be 0 or 1, not '%s'", autotune);
+
     settings->own_cores = share_of_cores(options, settings->cores);
     settings->threads = (int)max_i64(settings->own_cores, 1);
     settings->timeout_seconds = DEFAULT_TIMEOUT_SECONDS;

@@ -12,7 +12,7 @@ typedef struct Settings {
     int own_cores; /* this process's share of its host's, which may be none */
     int timeout_seconds;
     Engine engine;
-    bool stores_scores;
+    bool stores_scores, autotunes;
     /* Each may be NULL. */
     const char *isa, *compiler, *cache_folder, *dump_folder;
 } Settings;

@@ -116,8 +116,51 @@ static Value *dot_parts(Builder *b, const Node *dot, Value *x, Value *y)
                         type_dims(type));
 }
 
+/* Each number as the real matrix that multiplies by it from the right, in two more axes. */
+static Value *as_matrices(Builder *b, Parts z)
+{
+    Dims shape = shape_of(z.real), own = dims_range(0, shape.count);
+    dims_push(&shape, 2);
+    dims_push(&shape, 2);
+    Value *row = build_iota(b, ELEMENT_I32, shape, own.count),
+          *column = build_iota(b, ELEMENT_I32, shape, own.count + 1);
+    Value *imag = build_broadcast(b, z.imag, shape, own);
+    Value *off_diagonal =
+        build_select(b, build_compare(b, DIRECTION_LT, row, column), imag, negated(b, imag));
+    return build_select(b, build_compare(b, DIRECTION_EQ, row, column),
+                        build_broadcast(b, z.real, shape, own), off_diagonal);
+}
+
+/* One real product, of twice the depth and twice the columns, reads the left operand and writes the
+ * result as they lie. Gives NULL for a product too narrow to earn the packing of the right. */
+static Value *dot_interleaved(Builder *b, const Node *node, Parts y)
+{
+    enum { LEAST_ROWS = 16, LEAST_COLUMNS = 8 };
+    DotSide sides[] = {dot_side(node, 0), dot_side(node, 1)};
+    for (int at = 0; at < 2; at++) {
+        Type type = sides[at].value->type;
+        Dims free_axes = dot_free_axes(&sides[at]);
+        int64_t length = 1;
+        FOR_EACH (axis, free_axes)
+            length *= type.dims[axis];
+        if (length < (at ? LEAST_COLUMNS : LEAST_ROWS) || type.rank + 2 > MAX_RANK ||
+            type_count(type) > MAX_ELEMENTS / 4)
+            return NULL;
+        dims_push(&sides[at].contracting, type.rank);
+    }
+    Element element = only_result(node)->type.element;
+    sides[0].value = build_bitcast(b, sides[0].value, element_part(sides[0].value->type.element));
+    sides[1].value = as_matrices(b, y);
+    Value *product = build_dot(b, &sides[0], &sides[1], element_part(element),
+                               node_ints(node, KEY_PRECISION_CONFIG));
+    return build_bitcast(b, product, element);
+}
+
 static Value *dot(Builder *b, const Node *node, Parts x, Parts y)
 {
+    Value *interleaved = dot_interleaved(b, node, y);
+    if (interleaved)
+        return interleaved;
     Value *real = minus(b, dot_parts(b, node, x.real, y.real), dot_parts(b, node, x.imag, y.imag));
     return joined(b, real,
                   plus(b, dot_parts(b, node, x.real, y.imag), dot_parts(b, node, x.imag, y.real)));

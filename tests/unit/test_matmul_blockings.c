@@ -60,10 +60,10 @@ static void write_epilogue(Case *c, Type type)
 
 static void write_program(Case *c, int64_t scale)
 {
-    static const Element elements[][2] = {{ELEMENT_F32, ELEMENT_F32}, {ELEMENT_F32, ELEMENT_F32},
-                                          {ELEMENT_F64, ELEMENT_F64}, {ELEMENT_BF16, ELEMENT_F32},
-                                          {ELEMENT_F16, ELEMENT_F32}, {ELEMENT_I8, ELEMENT_I32},
-                                          {ELEMENT_U8, ELEMENT_I32}};
+    static const Element elements[][2] = {
+        {ELEMENT_F32, ELEMENT_F32},  {ELEMENT_F32, ELEMENT_F32}, {ELEMENT_F64, ELEMENT_F64},
+        {ELEMENT_BF16, ELEMENT_F32}, {ELEMENT_F16, ELEMENT_F32}, {ELEMENT_I8, ELEMENT_I32},
+        {ELEMENT_U8, ELEMENT_I32},   {ELEMENT_I16, ELEMENT_I32}, {ELEMENT_I8, ELEMENT_I8}};
     const Element *element = elements[pick(c, 0, COUNT_OF(elements) - 1)];
     int64_t batch = pick(c, 0, 2) ? 1 : 3, depth = pick_extent(c, 82, 150 * scale), free[2];
     int along[2];
@@ -106,7 +106,7 @@ static Buffer *upload_random(Case *c, Client *client, Type type)
         if (element_is(type.element, CLASS_FLOAT))
             store_float(type.element, data + at * size, (double)pick(c, -4, 4));
         else
-            store_integer(type.element, data + at * size, pick(c, -128, 127));
+            store_integer(type.element, data + at * size, pick(c, -32768, 32767));
     }
     Buffer *buffer;
     Error error;
@@ -161,6 +161,8 @@ static void every_blocking_gives_the_product(Arena *arena)
         matmul_cache_destroy(*cache);
         assert_ok(matmul_cache_create(&system_allocator, &context, 1, cache, &error), error);
         write_program(&c, is_pinned ? 1 : 4);
+        algorithm.blocking.pairs_depth =
+            element_is(c.types[0].element, CLASS_INTEGER) && pick(&c, 0, 2);
         Bytes found = run_case(c, client, 1), expected = run_case(c, reference, 0);
         if (memcmp(found.data, expected.data, expected.size) != 0)
             fail_msg("seed %ld gives a wrong product:\n%s", seed, text_string(&c.text));

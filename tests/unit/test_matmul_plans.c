@@ -11,7 +11,7 @@ enum { SIDE = 16, CELLS = SIDE * SIDE };
 #define DOT(a, b, dims)                                                                            \
     "stablehlo.dot_general " a ", " b ", contracting_dims = " dims " : (" T ", " T ") -> " T "\n"
 
-/* With a = x[16:], it is relu(a @ (a @ (a @ a)).T + bias + a): three sites and two plans. */
+/* It is relu(x[16:] @ (a @ (a @ a)).T + bias + a): three sites and two plans. */
 static const char layers[] =
     "func.func @main(%x: tensor<32x16xf32>, %a: " T ", %bias: tensor<16xf32>) -> " T " {\n"
     "%0 = " DOT("%a", "%a", "[1] x [0]") "%1 = " DOT(

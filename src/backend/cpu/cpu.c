@@ -48,6 +48,12 @@ static Status cpu_open(const DeviceOptions *options, Device **result, Error *err
     return status;
 }
 
+static void cpu_describe(const Device *device, Text *text)
+{
+    (void)device;
+    cpu_write_model(text);
+}
+
 /* Large arrays start at different places in a page. Otherwise a kernel that walks several in step
  * would crowd them into the same cache sets, and its loads would falsely depend on its stores. */
 static Memory cpu_allocate(Device *device, int64_t bytes)
@@ -135,6 +141,7 @@ const Backend cpu_backend = {
     .find_target = cpu_find_target,
     .open = cpu_open,
     .close = cpu_close,
+    .describe = cpu_describe,
     .allocate = cpu_allocate,
     .release = cpu_release,
     .write = cpu_write,

@@ -88,3 +88,17 @@ Status cpu_find_target(const char *isa, Target *target, Error *error)
     return fail(error, ERR_INVALID,
                 "PLAIT_ISA must be generic, sse2, avx2, avx512 or neon, not '%s'", isa);
 }
+
+void cpu_write_model(Text *text)
+{
+    static const char *const fields[] = {"\nmodel name", "\ncpu family", "\nmodel\t",
+                                         "\nCPU implementer", "\nCPU part"};
+    char facts[2048];
+    host_read_line(facts, sizeof facts, "/proc/cpuinfo");
+    text_add(text, "cpu");
+    for (int at = 0; at < COUNT_OF(fields); at++) {
+        const char *line = strstr(facts, fields[at]), *colon = line ? strchr(line, ':') : NULL;
+        if (colon)
+            text_append(text, colon + 1, strcspn(colon + 1, "\n"));
+    }
+}

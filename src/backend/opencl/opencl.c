@@ -55,6 +55,11 @@ static Status opencl_open(const DeviceOptions *options, Device **result, Error *
 #define ROUNDS "may be off by 3 units in the last place in f32 division and square roots"
 #define CAVEAT(fault) "This OpenCL device " fault ", so results can differ from the CPU's."
 
+static void opencl_describe(const Device *device, Text *text)
+{
+    text_printf(text, "%s %s", device->facts.name, device->facts.identity.hex);
+}
+
 static const char *opencl_caveat(const Device *device)
 {
     if (device->facts.keeps_subnormals)
@@ -85,6 +90,7 @@ const Backend opencl_backend = {
     .open = opencl_open,
     .close = opencl_close,
     .caveat = opencl_caveat,
+    .describe = opencl_describe,
     .allocate = opencl_allocate,
     .release = opencl_release,
     .write = opencl_write,

@@ -184,6 +184,13 @@ static CValue reduce_precision(CPrinter *p, ScalarOp op, Element element, CValue
                     op.mantissa_bits ? a : infinity);
 }
 
+static CValue multiply_pairs(CPrinter *p, Element element, CValue a, CValue b)
+{
+    CValue bits[] = {c_bitcast(p, a, 'u'), c_bitcast(p, b, 'u')};
+    return c_normalize(p, c_pattern(p, bits[0].type, "multiply_pairs_u32xN($0, $1)", bits),
+                       element);
+}
+
 static CValue is_finite(CPrinter *p, CValue a)
 {
     CValue size = c_vector_map(p, a, 'f', "abs_fWxN($0)");
@@ -207,6 +214,8 @@ CValue c_apply(CPrinter *p, const Instr *instr)
     CValue a = operands[0];
     if (op == OP_NOT && element == ELEMENT_BOOL && !instr->is_vector)
         return c_pattern(p, a.type, "!$0", &a);
+    if (instr->op.in_pairs)
+        return multiply_pairs(p, element, a, operands[1]);
     switch (op) {
     case OP_CONVERT: return c_convert(p, a, element, instr->element);
     case OP_BITCAST_CONVERT: return c_decode(p, c_encode(p, a, element), instr->element);

@@ -169,3 +169,9 @@ INLINE u8x8 u8_from_u32x8(u32x8 a)
     __asm__("vpshufb %2, %1, %0\n\tvpermd %0, %3, %0" : "=&x"(a) : "x"(a), "x"(bytes), "x"(words));
     return (u8x8)((u64x4)a)[0];
 }
+
+INLINE u32x8 multiply_pairs_u32x8(u32x8 a, u32x8 b)
+{
+    typedef short halves __attribute__((vector_size(32)));
+    return (u32x8)__builtin_ia32_pmaddwd256((halves)a, (halves)b);
+}

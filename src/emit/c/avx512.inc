@@ -109,3 +109,13 @@ INLINE f32x16 decode_half_u32x16(u32x16 bits) { return decode_f16c_u32x16(bits);
 INLINE u32x16 encode_half_f32x16(f32x16 a) { return encode_f16c_f32x16(a); }
 INLINE f32x16 load_half_u16x16(u16x16 bits) { return widen_half_u16x16(bits); }
 INLINE u16x16 store_half_f32x16(f32x16 a) { return narrow_half_f32x16(a); }
+
+INLINE u32x16 multiply_pairs_u32x16(u32x16 a, u32x16 b)
+{
+    typedef short halves __attribute__((vector_size(64)));
+#ifdef __clang__
+    return (u32x16)__builtin_ia32_pmaddwd512((halves)a, (halves)b);
+#else
+    return (u32x16)__builtin_ia32_pmaddwd512_mask((halves)a, (halves)b, (i32x16)a, -1);
+#endif
+}

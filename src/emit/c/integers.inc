@@ -84,3 +84,15 @@ INLINE uWxN bit_length_uWxN(uWxN a)
     a |= a >> 16;
     return popcount_uWxN(a | a >> (WIDTH / 2));
 }
+
+/* Each holds two signed halves. This is the sum of the two products, wrapping. */
+INLINE u32 multiply_pairs_u32(u32 a, u32 b)
+{
+    return (u32)((short)a * (short)b) + (u32)((short)(a >> 16) * (short)(b >> 16));
+}
+
+INLINE u32xN multiply_pairs_u32xN(u32xN a, u32xN b)
+{
+    return (u32xN)((i32xN)(a << 16) >> 16) * (u32xN)((i32xN)(b << 16) >> 16) +
+           (u32xN)((i32xN)a >> 16) * (u32xN)((i32xN)b >> 16);
+}

@@ -34,3 +34,9 @@ INLINE u32x4 u32_from_u8x4(u8x4 a)
         SHUFFLE(u8x16, bytes, (u8x16){0}, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     return (u32x4)SHUFFLE(u16x8, (u16x8)bytes, (u16x8){0}, 0, 8, 1, 9, 2, 10, 3, 11);
 }
+
+INLINE u32x4 multiply_pairs_u32x4(u32x4 a, u32x4 b)
+{
+    typedef short halves __attribute__((vector_size(16)));
+    return (u32x4)__builtin_ia32_pmaddwd128((halves)a, (halves)b);
+}
