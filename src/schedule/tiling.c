@@ -13,6 +13,7 @@ enum {
     MOST_PARTIAL_TASKS = 32,
     /* Each task's partial columns are written and read back, so it must earn them. */
     LEAST_ROWS_PER_PARTIAL = 32,
+    LEAST_STREAMED_ROWS = 64,
     LEAST_STREAMED_VECTORS = 16,
 };
 
@@ -131,7 +132,9 @@ static void choose_tasks(Tiler *tiler)
     if (tiler->needs.keeps_rows_whole || tasks >= ENOUGH_TASKS || axes_product(tiler->rows) > 1)
         return;
     int64_t steps = axes_product(tiler->tiling.is_outer ? survey->reduced : tiler->passes);
-    wanted = min_i64(min_i64(wanted, MOST_PARTIAL_TASKS), tasks * (steps / LEAST_ROWS_PER_PARTIAL));
+    wanted = min_i64(
+        min_i64(wanted, MOST_PARTIAL_TASKS),
+        tasks * (steps / (tiler->tiling.is_outer ? LEAST_STREAMED_ROWS : LEAST_ROWS_PER_PARTIAL)));
     int before = tiler->tasks.count;
     take_tasks(tiler->schedule, reference, &tiler->passes, wanted, &tasks, &tiler->tasks);
     tiler->tiling.splits_reduction = tiler->tasks.count > before;
@@ -143,7 +146,7 @@ static void choose_levels(Tiler *tiler)
     Arena *arena = tiler->schedule->arena;
     Axes level = {0}, passes = {0};
     FOR_EACH (axis, tiler->inner)
-        if (axis != tiler->interleaved && axes_find(tiler->survey->reduced, axis) >= 0)
+        if (axis != tiler->interleaved && stage_reduces_axis(tiler->tiling.reference, axis))
             vec_push(arena, &level, axis);
     if (level.count && tiler->tiling.is_outer && tiler->passes.count) {
         vec_push(arena, &tiler->tiling.levels, level);
