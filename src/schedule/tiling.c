@@ -146,7 +146,8 @@ static void choose_levels(Tiler *tiler)
     Arena *arena = tiler->schedule->arena;
     Axes level = {0}, passes = {0};
     FOR_EACH (axis, tiler->inner)
-        if (axis != tiler->interleaved && stage_reduces_axis(tiler->tiling.reference, axis))
+        if (axis != tiler->interleaved && axis != tiler->lane &&
+            stage_reduces_axis(tiler->tiling.reference, axis))
             vec_push(arena, &level, axis);
     if (level.count && tiler->tiling.is_outer && tiler->passes.count) {
         vec_push(arena, &tiler->tiling.levels, level);
