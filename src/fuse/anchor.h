@@ -38,6 +38,7 @@ typedef struct ValueInfo {
     bool is_stored;   /* it must exist in memory for something other than a kernel's reads */
     bool is_boundary; /* kernels read it rather than recompute it */
     bool is_updated;  /* in place */
+    bool is_sent;     /* by a collective */
     Tensor tensor;
     const struct Link *link; /* its part in an attention */
     Anchor *anchor;

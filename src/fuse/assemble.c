@@ -191,18 +191,20 @@ static bool refine_frame(Assembly *assembly)
 
 /* The maps of one phase over the same axes are one definition, so that all read before any writes.
  */
-static void add_to_map(Assembly *assembly, int phase, Axes axes, const Tensor *result,
-                       const Expr *value)
+static void add_to_map(Assembly *assembly, int phase, Axes axes, const Index *target,
+                       const Tensor *result, const Expr *value)
 {
     Fusion *fusion = assembly->fusion;
     int at = 0;
     for (; at < fusion->definitions.count; at++) {
         const Definition *known = &fusion->definitions.items[at];
-        if (known->kind == DEFINE_MAP && known->phase == phase && axes_equal(known->axes, axes))
+        if (known->kind == DEFINE_MAP && known->phase == phase && axes_equal(known->axes, axes) &&
+            known->target == target)
             break;
     }
     if (at == fusion->definitions.count)
-        vec_push(assembly->arena, &fusion->definitions, (Definition){.phase = phase, .axes = axes});
+        vec_push(assembly->arena, &fusion->definitions,
+                 (Definition){.phase = phase, .axes = axes, .target = target});
     vec_push(assembly->arena, &fusion->definitions.items[at].results, result);
     vec_push(assembly->arena, &fusion->definitions.items[at].values, value);
 }
@@ -219,12 +221,10 @@ static void add_result_copies(Assembly *assembly, const Member *member)
         if (!output)
             continue;
         held = expr_convert(pool, output->element, held);
-        if (!definition->is_running) {
-            add_to_map(assembly, member->phase + 1, kept, output, held);
-            continue;
-        }
-        add_to_map(assembly, member->phase, definition->axes, output, held);
-        vec_last(assembly->fusion->definitions).target = definition->target;
+        if (definition->is_running)
+            add_to_map(assembly, member->phase, definition->axes, definition->target, output, held);
+        else
+            add_to_map(assembly, member->phase + 1, kept, NULL, output, held);
     }
 }
 
@@ -242,8 +242,8 @@ static void list_phase(Assembly *assembly, int phase)
         const Member *member = &assembly->members[m];
         const Definition *definition = &member->definition;
         if (definition->kind == DEFINE_MAP && member->phase == phase && member->last_read > phase)
-            add_to_map(assembly, phase, definition->axes, definition->results.items[0],
-                       definition->values.items[0]);
+            add_to_map(assembly, phase, definition->axes, definition->target,
+                       definition->results.items[0], definition->values.items[0]);
         if (definition->kind == DEFINE_REDUCE && member->phase + 1 == phase)
             add_result_copies(assembly, member);
     }

@@ -117,8 +117,10 @@ static void count_evaluations(Chooser *chooser, const Region *region)
                 count_evaluations(chooser, inner);
         if (role > ROLE_UPDATE && role != ROLE_CONSTANT) {
             Values inputs = stored_inputs(chooser->fuser, node);
-            FOR_EACH (input, inputs)
+            FOR_EACH (input, inputs) {
                 values[input->id].is_stored = true;
+                values[input->id].is_sent |= op_has(node->op, TRAIT_COLLECTIVE);
+            }
             continue;
         }
         const Value *result = node_result(node, 0);

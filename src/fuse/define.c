@@ -53,6 +53,8 @@ static void define_map(Expander *expander, Anchor *anchor)
     Type type = node_result(anchor->node, 0)->type;
     Coordinates at;
     space_extend(&anchor->space, type_count(type), false);
+    if (define_dispatch(expander, anchor))
+        return;
     range_over(expander->fuser, anchor, type.rank, type.dims, at);
     vec_push(expander->fuser->arena, &anchor->definition.values,
              expand_node(expander, anchor->node, at));

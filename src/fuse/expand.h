@@ -46,4 +46,7 @@ void define_product(Expander *expander, const Node *node, const Index *const *po
 
 void define_scan(Expander *expander, Anchor *anchor);
 
+/* Defines a map, which has its space, in the order of what it views; or gives false. */
+bool define_dispatch(Expander *expander, Anchor *anchor);
+
 #endif

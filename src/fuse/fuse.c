@@ -61,7 +61,7 @@ static void add_captures(Fuser *fuser, Anchor *anchor, const Partition *partitio
 static bool is_plain_copy(const Anchor *anchor)
 {
     const Expr *value = anchor->definition.values.items[0];
-    return anchor->role == ROLE_INLINE && value->kind == EXPR_READ &&
+    return anchor->role == ROLE_INLINE && !anchor->definition.target && value->kind == EXPR_READ &&
            value->index == anchor->position && value->tensor->count == space_count(&anchor->space);
 }
 

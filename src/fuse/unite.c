@@ -68,6 +68,8 @@ static bool check_read(Group *merged, const Anchor *reader, const Expr *read, co
 {
     IndexPool *pool = &merged->fuser->pool->indices;
     const Space *frame = &merged->frame;
+    if (writer->definition.target)
+        return false;
     if (reads_same_point(reader, read, writer))
         return true;
     Placement from = placement_in(frame, writer), to = placement_in(frame, reader);

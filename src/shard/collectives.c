@@ -210,5 +210,5 @@ Value *build_masked(Builder *b, Value *x, int axis, Value *start, int64_t extent
     Value *first = build_fill(b, build_convert(b, start, element), shape);
     Value *place = build_binary(b, OP_ADD, build_iota(b, element, shape, axis), first);
     Value *is_inside = build_compare(b, DIRECTION_LT, place, build_integer(b, place->type, extent));
-    return build_select(b, is_inside, x, build_fill(b, fill, shape));
+    return build_select(b, is_inside, x, fill->type.rank ? fill : build_fill(b, fill, shape));
 }

@@ -40,7 +40,8 @@ Value *build_nothing(Builder *b, Element element);
 /* Entries `start` to `start + size` along `axis`, where `start` is computed. */
 Value *build_run(Builder *b, Value *x, int axis, Value *start, int64_t size);
 
-/* Entry i along `axis` becomes the scalar `fill` unless 0 <= start + i < extent. */
+/* Entry i along `axis` is taken from `fill`, a scalar or a tensor, unless 0 <= start + i < extent.
+ */
 Value *build_masked(Builder *b, Value *x, int axis, Value *start, int64_t extent, Value *fill);
 
 #endif

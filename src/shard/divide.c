@@ -194,8 +194,8 @@ static double cost_of_halos(const Division *d)
         if (factor.kind != FACTOR_WINDOW || parts == 1)
             continue;
         Halo halo = halo_for(&d->rule, factor_at, parts);
-        Type type = d->rule.tensors.items[0]->type;
-        Sharding own = divided_sharding(d, 0);
+        Type type = d->rule.tensors.items[factor.operand]->type;
+        Sharding own = divided_sharding(d, factor.operand);
         double entry_bytes = (double)sharding_local_count(&own, type) *
                              element_bytes(type.element) * parts / (double)type.dims[factor.axis];
         cost += (double)(halo.before + halo.after) * entry_bytes +

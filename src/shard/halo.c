@@ -11,7 +11,8 @@ typedef struct Reach {
 static Reach reach_of(const Rule *rule, int factor, int parts)
 {
     const Factor *f = &rule->factors.items[factor];
-    int64_t extent = rule->tensors.items[0]->type.dims[f->axis], made = ceil_div(f->size, parts);
+    int64_t extent = rule->tensors.items[f->operand]->type.dims[f->axis],
+            made = ceil_div(f->size, parts);
     return (Reach){extent, ceil_div(extent, parts), f->window.start, made * f->window.step,
                    (made - 1) * f->window.step + f->window.span};
 }
@@ -43,8 +44,9 @@ static Value *fetch(const Share *share, int factor, int64_t start, int64_t size,
         pairs[count++] = mesh->devices[source];
         pairs[count++] = mesh->devices[digits_write(mesh, digits, source, part)];
     }
-    int axis = share->division->rule.factors.items[factor].axis;
-    Value *edge = build_run(b, node_operand(share->node, 0), axis, build_index(b, start), size);
+    const Factor *f = &share->division->rule.factors.items[factor];
+    Value *edge =
+        build_run(b, node_operand(share->node, f->operand), f->axis, build_index(b, start), size);
     return build_exchange(
         b, edge,
         (Exchange){OP_COLLECTIVE_PERMUTE, .devices = fleet_rows(fleet, pairs, count / 2, 2)});
@@ -70,35 +72,59 @@ static void clear_offsets(Builder *b, Node *node, const Factor *factor)
     set_item(b, node, KEY_PADDING, 2 * window_axis + 1, 0);
 }
 
+static Value *fetch_run(const Share *share, int factor, Reach r, Halo halo)
+{
+    Builder *b = &share->p->builder;
+    const Factor *f = &share->division->rule.factors.items[factor];
+    Value *pieces[3];
+    int count = 0;
+    if (halo.before)
+        pieces[count++] = fetch(share, factor, r.held - halo.before, halo.before, 1);
+    pieces[count++] = node_operand(share->node, f->operand);
+    if (halo.after)
+        pieces[count++] = fetch(share, factor, 0, halo.after, -1);
+    Value *start = build_index(b, halo.before + r.start);
+    if (r.step != r.held)
+        start = build_binary(b, OP_ADD, start, share_start(share, factor, r.step - r.held));
+    return build_run(b, build_concatenate(b, pieces, count, f->axis), f->axis, start, r.needed);
+}
+
+/* This device's part of a concatenation's short pieces, with a gap for the long one. */
+static Value *short_pieces(const Share *share, int factor, Reach r, int parts)
+{
+    Builder *b = &share->p->builder;
+    const Factor *f = &share->division->rule.factors.items[factor];
+    Values pieces = share->node->operands;
+    Dims gap = type_dims(pieces.items[f->operand]->type);
+    Value *zero = build_number(b, type_scalar(pieces.items[0]->type.element), 0);
+    gap.items[f->axis] = r.extent;
+    pieces.items[f->operand] = build_fill(b, zero, gap);
+    gap.items[f->axis] = parts * r.step - f->size;
+    vec_push(b->module->arena, &pieces, build_fill(b, zero, gap));
+    return build_run(b, build_concatenate(b, pieces.items, pieces.count, f->axis), f->axis,
+                     share_start(share, factor, r.step), r.step);
+}
+
 void exchange_halo(Share *share, int factor)
 {
     Builder *b = &share->p->builder;
     const Division *d = share->division;
+    const Factor *f = &d->rule.factors.items[factor];
     Node *node = share->node;
-    int parts = digits_product(d->assignment.mesh, d->assignment.digits[factor]), count = 0;
-    int axis = d->rule.factors.items[factor].axis;
+    int parts = digits_product(d->assignment.mesh, d->assignment.digits[factor]);
     Reach r = reach_of(&d->rule, factor, parts);
-    Halo halo = halo_for(&d->rule, factor, parts);
-    Value *pieces[3];
-    if (halo.before)
-        pieces[count++] = fetch(share, factor, r.held - halo.before, halo.before, 1);
-    pieces[count++] = node_operand(node, 0);
-    if (halo.after)
-        pieces[count++] = fetch(share, factor, 0, halo.after, -1);
-    Value *drift =
-        r.step == r.held ? build_index(b, 0) : share_start(share, factor, r.step - r.held);
-    Value *run =
-        build_run(b, build_concatenate(b, pieces, count, axis), axis,
-                  build_binary(b, OP_ADD, drift, build_index(b, halo.before + r.start)), r.needed);
-    if (node->op != OP_SLICE &&
-        (r.start < 0 || r.start + (parts - 1) * r.step + r.needed > r.extent)) {
+    Value *run = fetch_run(share, factor, r, halo_for(&d->rule, factor, parts));
+    bool overhangs = r.start < 0 || r.start + (parts - 1) * r.step + r.needed > r.extent;
+    if (overhangs && node->op != OP_SLICE) {
         Value *first =
             build_binary(b, OP_ADD, share_start(share, factor, r.step), build_index(b, r.start));
-        Value *fill = node->op == OP_CONVOLUTION
-                          ? build_number(b, type_scalar(run->type.element), 0)
-                          : node_operand(node, 1);
-        run = build_masked(b, run, axis, first, r.extent, fill);
+        Value *fill = node->op == OP_CONCATENATE   ? short_pieces(share, factor, r, parts)
+                      : node->op == OP_CONVOLUTION ? build_number(b, run->type, 0)
+                                                   : node_operand(node, 1);
+        run = build_masked(b, run, f->axis, first, r.extent, fill);
     }
     node->operands.items[0] = run;
-    clear_offsets(b, node, &d->rule.factors.items[factor]);
+    if (node->op == OP_CONCATENATE)
+        node->operands.count = 1;
+    clear_offsets(b, node, f);
 }

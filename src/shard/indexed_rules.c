@@ -27,7 +27,7 @@ void write_dynamic_slice(Arena *arena, const Node *node, Rule *rule)
     for (int d = 0; d < whole.rank; d++) {
         if (part.dims[d] == whole.dims[d])
             rule_share_axis(arena, rule, FACTOR_PARALLEL, d, 1);
-        else if (part.dims[d] == 1 && can_serve_in_parts(node, node_operand(node, 1)->type.element))
+        else if (can_serve_in_parts(node, node_operand(node, 1)->type.element))
             rule_add_indexed(arena, rule, d, d);
     }
 }

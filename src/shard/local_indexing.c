@@ -58,32 +58,42 @@ static void shift_index_vectors(Share *share, int factor, Value **indices)
     *indices = build_concatenate(b, components, count, axis);
 }
 
-static void shift_slice(Share *share, int factor)
+/* The run that a slice asks for, with nothing in the places that this device does not have. */
+static void serve_run(Share *share, int factor, Value *start)
 {
     Builder *b = &share->p->builder;
-    Node *node = share->node;
-    int axis = share->division->rule.factors.items[factor].axis;
-    Dims starts = node_dims(node, KEY_START_INDICES);
-    Value *index = shifted(share, factor, build_index(b, starts.items[axis]));
-    node->operands.items[0] = build_run(b, node_operand(node, 0), axis, index, 1);
-    starts.items[axis] = 0;
-    draft_dims(b, node, KEY_START_INDICES, starts);
+    const Factor *f = &share->division->rule.factors.items[factor];
+    Value *x = node_operand(share->node, 0);
+    int64_t size = node_result(share->division->node, 0)->type.dims[f->axis];
+    Dims none = dims_filled(x->type.rank, 0), margin = none;
+    margin.items[f->axis] = size;
+    start = build_binary(b, OP_MINIMUM, build_binary(b, OP_MAXIMUM, start, build_index(b, 0)),
+                         build_index(b, f->size - size));
+    start = build_binary(b, OP_SUBTRACT, build_binary(b, OP_ADD, start, build_index(b, size)),
+                         share_start(share, factor, x->type.dims[f->axis]));
+    Value *padded = build_pad(b, x, build_nothing(b, x->type.element), margin, margin, none);
+    share->node->operands.items[0] = build_run(b, padded, f->axis, start, size);
 }
 
 void shift_indices(Share *share, int factor)
 {
+    Builder *b = &share->p->builder;
     Node *node = share->node;
     Value **operands = node->operands.items;
+    int axis = share->division->rule.factors.items[factor].axis;
     if (node->op == OP_SLICE) {
-        shift_slice(share, factor);
-    } else if (node->op == OP_GATHER || node->op == OP_SCATTER) {
-        shift_index_vectors(share, factor, &operands[node->operands.count / 2]);
+        Dims starts = node_dims(node, KEY_START_INDICES);
+        serve_run(share, factor, build_index(b, starts.items[axis]));
+        starts.items[axis] = 0;
+        draft_dims(b, node, KEY_START_INDICES, starts);
+    } else if (node->op == OP_DYNAMIC_SLICE) {
+        serve_run(share, factor, build_convert(b, operands[1 + axis], ELEMENT_I64));
+    } else if (node->op == OP_DYNAMIC_UPDATE_SLICE) {
+        for (int at = 2; at < node->operands.count; at++)
+            operands[at] = build_convert(b, operands[at], ELEMENT_I64);
+        operands[2 + axis] = shifted(share, factor, operands[2 + axis]);
     } else {
-        int first = node->op == OP_DYNAMIC_SLICE ? 1 : 2;
-        for (int at = first; at < node->operands.count; at++)
-            operands[at] = build_convert(&share->p->builder, operands[at], ELEMENT_I64);
-        first += share->division->rule.factors.items[factor].axis;
-        operands[first] = shifted(share, factor, operands[first]);
+        shift_index_vectors(share, factor, &operands[node->operands.count / 2]);
     }
 }
 

@@ -25,6 +25,7 @@ typedef struct Factor {
     bool is_even;  /* it cannot be padded, so its parts must divide it */
     int axis;      /* in operand 0, of an indexed factor or a window */
     int component; /* which index addresses it, or which spatial axis of a convolution it is */
+    int operand;   /* that a window reads; only a concatenation's is not the first */
     Window window;
 } Factor;
 
@@ -93,6 +94,6 @@ typedef void RuleWriter(Arena *arena, const Node *node, Rule *rule);
 
 /* indexed_rules.c and window_rules.c */
 RuleWriter write_gather, write_scatter, write_dynamic_slice, write_dynamic_update, write_slice,
-    write_pad, write_reduce_window, write_select_and_scatter, write_convolution;
+    write_pad, write_concatenate, write_reduce_window, write_select_and_scatter, write_convolution;
 
 #endif

@@ -32,7 +32,7 @@ static void write_elementwise(Arena *arena, const Node *node, Rule *rule)
     write_except(arena, rule, 0);
 }
 
-static void write_along_dimension(Arena *arena, const Node *node, Rule *rule)
+static void write_sort(Arena *arena, const Node *node, Rule *rule)
 {
     int64_t axis = floor_mod(node_int(node, KEY_DIMENSION), result_type(rule).rank);
     write_except(arena, rule, UINT64_C(1) << axis);
@@ -279,7 +279,7 @@ static const Row rows[OP_COUNT] = {
     [OP_REVERSE] = {write_reverse, 0, 1},
     [OP_SLICE] = {write_slice, 0, 1},
     [OP_PAD] = {write_pad, 0, 2},
-    [OP_CONCATENATE] = {write_along_dimension, 0, ALL_OPERANDS},
+    [OP_CONCATENATE] = {write_concatenate, 0, ALL_OPERANDS},
     [OP_GATHER] = {write_gather, 0, 1},
     [OP_SCATTER] = {write_scatter, 0, 0},
     [OP_DYNAMIC_SLICE] = {write_dynamic_slice, 0, 1},
@@ -287,7 +287,7 @@ static const Row rows[OP_COUNT] = {
     [OP_REDUCE] = {write_reduce, 0, 0},
     [OP_REDUCE_WINDOW] = {write_reduce_window, 0, 0},
     [OP_SELECT_AND_SCATTER] = {write_select_and_scatter, 0, 0},
-    [OP_SORT] = {write_along_dimension, 0, 0},
+    [OP_SORT] = {write_sort, 0, 0},
     [OP_TOP_K] = {write_top_k, 0, 0},
     [OP_DOT_GENERAL] = {write_dot, 0, 0},
     [OP_CONVOLUTION] = {write_convolution, 0, 0},

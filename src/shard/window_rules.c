@@ -32,13 +32,22 @@ static int rank_of(const Node *node)
     return node_operand(node, 0)->type.rank;
 }
 
+/* A short run is fetched from whoever has it, as its parts would lie far from their sources. */
+static bool is_short_run(const Node *node, int d)
+{
+    enum { SHORT_SHARE = 8 };
+    int64_t size = node_result(node, 0)->type.dims[d], extent = node_operand(node, 0)->type.dims[d];
+    bool is_run = size && node_int_at(node, KEY_STRIDES, d, 1) == 1;
+    return (size == 1 ? extent > 1 : is_run && size <= extent / SHORT_SHARE) &&
+           can_serve_in_parts(node, ELEMENT_I64);
+}
+
 void write_slice(Arena *arena, const Node *node, Rule *rule)
 {
     for (int d = 0; d < rank_of(node); d++) {
         Window window = {node_int_at(node, KEY_START_INDICES, d, 0),
                          node_int_at(node, KEY_STRIDES, d, 1), 1};
-        if (node_result(node, 0)->type.dims[d] == 1 && node_operand(node, 0)->type.dims[d] > 1 &&
-            can_serve_in_parts(node, ELEMENT_I64))
+        if (is_short_run(node, d))
             rule_add_indexed(arena, rule, d, d);
         else
             share_window(arena, rule, window, true, d);
@@ -51,6 +60,27 @@ void write_pad(Arena *arena, const Node *node, Rule *rule)
         Window window = {-node_int_at(node, KEY_EDGE_PADDING_LOW, d, 0), 1, 1};
         share_window(arena, rule, window, !node_int_at(node, KEY_INTERIOR_PADDING, d, 0), d);
     }
+}
+
+/* A piece that is most of the result is as if padded with the others, which are needed whole. */
+void write_concatenate(Arena *arena, const Node *node, Rule *rule)
+{
+    int axis = (int)node_int(node, KEY_DIMENSION), joined = 0;
+    for (int d = 0; d < rank_of(node); d++) {
+        int factor = rule_share_axis(arena, rule, d == axis ? FACTOR_WHOLE : FACTOR_PARALLEL, d,
+                                     rule->operand_count);
+        joined = d == axis ? factor : joined;
+    }
+    Factor *factor = &rule->factors.items[joined];
+    int64_t start = 0;
+    FOR_EACH (piece, node->operands) {
+        if (4 * piece->type.dims[axis] > 3 * factor->size)
+            *factor = (Factor){FACTOR_WINDOW, factor->size, .axis = axis, .operand = piece_at,
+                               .window = {-start, 1, 1}};
+        start += piece->type.dims[axis];
+    }
+    for (int at = 0; factor->kind == FACTOR_WINDOW && at < rule->operand_count; at++)
+        rule->axes[at][axis].count = at == factor->operand;
 }
 
 static Window sliding_window(const Node *node, int d, int64_t size, Key dilations)

@@ -49,7 +49,10 @@ def assert_as_on_one_device(fn, *args, tolerance=1e-5):
         whole = np.asarray(theirs).astype(np.complex128)
         for shard in ours.addressable_shards:
             np.testing.assert_allclose(
-                np.asarray(shard.data).astype(np.complex128), whole[shard.index], tolerance, tolerance
+                np.asarray(shard.data).astype(np.complex128),
+                whole[shard.index],
+                tolerance,
+                tolerance,
             )
     return got
 
@@ -93,9 +96,15 @@ OPERATIONS = {
     "lookup": (lambda x: x.at[IDS].get(mode="clip"), ROWS, ["all_reduce"]),
     "one row": (lambda x: x[-3], ROWS, ["all_reduce"]),
     "scatter into parts": (lambda x: x.at[IDS].max(1.0), ROWS, []),
-    "scatter from parts": (lambda x: jnp.ones((4, 8)).at[IDS.repeat(2)].add(x), ROWS, ["all_reduce"]),
+    "scatter from parts": (
+        lambda x: jnp.ones((4, 8)).at[IDS.repeat(2)].add(x),
+        ROWS,
+        ["all_reduce"],
+    ),
     "update": (lambda x: lax.dynamic_update_index_in_dim(x, np.ones(8, "f"), 9, 0), ROWS, []),
     "shift": (lambda x: jnp.pad(x[1:], [(0, 1), (0, 0)]), ROWS, ["collective_permute"]),
+    "roll": (lambda x: jnp.roll(x, 2, 0), ROWS, ["all_reduce", "collective_permute"]),
+    "window": (lambda x: lax.dynamic_slice_in_dim(x, 6, 3), ROWS, ["all_reduce"]),
     "pooling": (pooled, ROWS, ["collective_permute"]),
     "convolution": (convolved, ROWS, ["collective_permute"] * 2),
     "sort and top-k": (lambda x: (jnp.sort(x), lax.top_k(x, 3), x.cumsum(1)), ROWS, []),
@@ -116,7 +125,9 @@ def test_operation(name):
 
 def test_shardings_propagate_both_ways():
     rows = NamedSharding(mesh_of(), P("x"))
-    compiled = jax.jit(lambda a, b: (a @ b, b.T), out_shardings=(rows, None)).lower(X, X.T).compile()
+    compiled = (
+        jax.jit(lambda a, b: (a @ b, b.T), out_shardings=(rows, None)).lower(X, X.T).compile()
+    )
     assert compiled.input_shardings[0][0].is_equivalent_to(rows, 2)
     assert compiled.output_shardings[1].is_fully_replicated
     product = jax.jit(jnp.matmul)(put(X, "x"), put(X.T, None, "y"))
@@ -174,7 +185,9 @@ def test_nested_and_partly_manual_maps():
         return lax.all_gather(x, "y", axis=1, tiled=True) + lax.axis_index("y")
 
     def outer(x):
-        wide = jax.shard_map(inner, in_specs=P(None, "y"), out_specs=P(None, "y"), axis_names={"y"})(x)
+        wide = jax.shard_map(
+            inner, in_specs=P(None, "y"), out_specs=P(None, "y"), axis_names={"y"}
+        )(x)
         return lax.psum(wide.sum(1), "x")
 
     fn = jax.shard_map(outer, mesh=mesh_of(), in_specs=P("x"), out_specs=P(), axis_names={"x"})
@@ -211,7 +224,14 @@ def resharded(x, *spec):
         (lambda y: resharded(y), "all_gather"),
         (lambda y: resharded(y, "x"), "all_to_all"),
         (lambda y: resharded(y.reshape(64, 4, 24).sum(1), None, "x"), "reduce_scatter"),
-        (lambda y: resharded(y @ normal(96, 64), None, "x"), "reduce_scatter"),
+        (lambda y: resharded(y @ normal(96, 40), None, "x"), "reduce_scatter"),
+        (lambda y: resharded(resharded(normal(64, 64) @ y, None, "x"), "x"), "all_to_all"),
+        (
+            lambda y: resharded(
+                resharded(y[..., None] * normal(96, 64), None, "x").sum(1), None, "x"
+            ),
+            "reduce_scatter",
+        ),
     ],
 )
 def test_inner_axes_between_fused_kernels_cost_no_copy(between, name):
