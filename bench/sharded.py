@@ -1,8 +1,8 @@
 """Time collectives and a sharded training step on two devices, on Plait and on XLA:CPU.
 
 Each measurement is a fresh process, or two under mpirun, where XLA uses gloo on loopback. The two
-sides alternate, and each keeps its best median. A ratio above 1 is a win for Plait. The results of
-the two sides must agree.
+sides alternate, and each keeps its best median. A ratio above 1 is a win for Plait. Collectives must
+give NumPy's answer, and a step XLA's loss.
 """
 
 import argparse
@@ -18,12 +18,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 SIZES = [1 << 10, 16 << 10, 256 << 10, 4 << 20, 64 << 20]
 
-Case = tuple[str, Callable[[], Any]]  # a name, and a call that gives the arrays to wait for
+
+class Case(NamedTuple):
+    name: str
+    call: Callable[[], Any]  # gives the array to wait for
+    expected: Any = None  # the whole of that array, where NumPy can say
 
 
 def join_processes(port: int) -> None:
@@ -72,7 +76,8 @@ def collectives() -> Iterator[Case]:
                 whole.shape, NamedSharding(mesh, P(None, "d")), whole.__getitem__
             )
             label = f"{size >> 20} MiB" if size >> 20 else f"{size >> 10} KiB"
-            yield f"{name} {label}", functools.partial(run, x)
+            expected = whole.reshape(side, copies, side).sum(1)
+            yield Case(f"{name} {label}", functools.partial(run, x), expected)
 
 
 def steps() -> Iterator[Case]:
@@ -93,29 +98,30 @@ def steps() -> Iterator[Case]:
         return train
 
     for strategy in model["STRATEGIES"]:
-        yield strategy, trainer(strategy)
+        yield Case(strategy, trainer(strategy))
 
 
 SUITES = {"collectives": collectives, "steps": steps}
 
 
-def measure(call: Callable[[], Any], seconds: float) -> tuple[float, float]:
-    """The median time, and a number that stands for the first result."""
+def measure(case: Case, seconds: float) -> tuple[float, float]:
+    """The median time, and the first result: a loss, or the number of elements that are wrong."""
     import jax
     import numpy as np
     from jax.experimental import multihost_utils
 
     def timed() -> float:
         start = time.perf_counter()
-        jax.block_until_ready(call())
+        jax.block_until_ready(case.call())
         return time.perf_counter() - start
 
-    first = np.asarray(jax.tree.leaves(call())[-1].addressable_data(0), np.float64).ravel()
-    digest = float(first @ np.cos(np.arange(first.size)) + np.abs(first).mean())
+    shard = case.call().addressable_shards[0]
+    first = np.asarray(shard.data)
+    outcome = first if case.expected is None else np.sum(first != case.expected[shard.index])
     # Every process must make the same number of calls.
     count = int(np.clip(seconds / min(timed() for _ in range(2)), 5, 2000))
     count = int(multihost_utils.broadcast_one_to_all(np.int32(count)))
-    return statistics.median(timed() for _ in range(count)), digest
+    return statistics.median(timed() for _ in range(count)), float(outcome)
 
 
 def work(options: argparse.Namespace) -> None:
@@ -125,9 +131,9 @@ def work(options: argparse.Namespace) -> None:
         join_processes(options.port)
     assert jax.device_count() == 2
     results = {
-        name: measure(call, options.seconds)
-        for name, call in SUITES[options.suite]()
-        if options.only in name
+        case.name: measure(case, options.seconds)
+        for case in SUITES[options.suite]()
+        if options.only in case.name
     }
     if jax.process_index() == 0:
         print(json.dumps(results))
@@ -156,7 +162,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=SUITES)
     parser.add_argument("--processes", type=int, choices=[1, 2], default=1)
-    parser.add_argument("--bind", default="core", help="mpirun's --bind-to, for both sides")
+    parser.add_argument("--bind", default="none", help="mpirun's --bind-to, for both sides")
     parser.add_argument("--only", default="", help="a part of the names of the cases to run")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.2, help="for each case in each round")
@@ -169,12 +175,13 @@ def main() -> None:
     rounds = [[run_side(options, side) for side in ("plait", "cpu")] for _ in range(options.rounds)]
     print(f"{'':24}{'Plait us':>12}{'XLA us':>12}{'ratio':>8}")
     for name in rounds[0][0]:
-        (ours, our_digest), (theirs, their_digest) = (
-            min(sides[side][name] for sides in rounds) for side in (0, 1)
-        )
-        if not math.isclose(our_digest, their_digest, rel_tol=1e-3):
-            sys.exit(f"{name}: the results differ ({our_digest} and {their_digest})")
-        print(f"{name:24}{ours * 1e6:12.1f}{theirs * 1e6:12.1f}{theirs / ours:8.2f}")
+        ours, theirs = (min(sides[side][name][0] for sides in rounds) for side in (0, 1))
+        outcomes = [[sides[side][name][1] for sides in rounds] for side in (0, 1)]
+        right = outcomes[1][0] if options.suite == "steps" else 0
+        if not all(math.isclose(outcome, right, rel_tol=1e-4) for outcome in outcomes[0]):
+            sys.exit(f"{name}: Plait's result is wrong ({outcomes[0]}, and not {right})")
+        note = "" if set(outcomes[1]) == {right} else "  XLA's result was wrong"
+        print(f"{name:24}{ours * 1e6:12.1f}{theirs * 1e6:12.1f}{theirs / ours:8.2f}{note}")
 
 
 if __name__ == "__main__":

@@ -259,10 +259,12 @@ static Status mpi_wait(Comm *comm, Post *post, Error *error)
     Mpi *mpi = comm->mpi;
     meeting_await_members(comm, post);
     if (atomic_load(&post->meeting->stage) == STAGE_MOVING) {
+        pthread_mutex_lock(&mpi->lock);
         atomic_fetch_add(&mpi->waiters, 1);
+        pthread_mutex_unlock(&mpi->lock);
         pthread_cond_signal(&mpi->has_news);
-        for (bool is_first = true; !meeting_pause(comm, post, STAGE_MOVING, is_first);
-             is_first = false)
+        /* This device sleeps, so that the progress thread has its core. */
+        while (!meeting_pause(comm, post, STAGE_MOVING, false))
             if (post->party->check(post->party->context, error) != OK)
                 mpi_abort(mpi, error);
         atomic_fetch_sub(&mpi->waiters, 1);

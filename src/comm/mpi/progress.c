@@ -1,14 +1,20 @@
 #include "comm/mpi/progress.h"
 
 #include "backend/host.h"
+#include "base/arith.h"
 
 #include <sched.h>
+#include <sys/prctl.h>
 
 enum {
     /* MPI advances only while it is polled, which takes a core from compute unless that waits. */
     OVERLAP_NAP_NANOSECONDS = 200000,
-    EAGER_NANOSECONDS = 20000000,
-    STALLED_NAP_NANOSECONDS = 500000,
+    /* The peer may be waiting for this very core, and yielding does not reliably hand it over. So
+     * a wait spins only briefly, and then naps for a fraction of the time that it has lasted. */
+    SPIN_NANOSECONDS = 40000,
+    NAP_DIVISOR = 8,
+    LONGEST_NAP_NANOSECONDS = 500000,
+    TIMER_SLACK_NANOSECONDS = 2000,
     FAREWELL_NANOSECONDS = 500000000,
 };
 
@@ -182,7 +188,7 @@ static void break_link(Mpi *mpi, const Fault *fault)
     pthread_cond_broadcast(&mpi->has_let_go);
 }
 
-static void nap(Mpi *mpi, int nanoseconds)
+static void nap(Mpi *mpi, int64_t nanoseconds)
 {
     int64_t until = host_nanoseconds() + nanoseconds;
     pthread_cond_clockwait(&mpi->has_news, &mpi->lock, CLOCK_MONOTONIC,
@@ -192,24 +198,26 @@ static void nap(Mpi *mpi, int nanoseconds)
 /* Called with the lock, and returns with it when no exchange is left or the link is to break. */
 static Status serve(Mpi *mpi, Fault *fault)
 {
-    for (int64_t last_progress = 0; !mpi->is_broken && (mpi->active || mpi->first_new);) {
+    for (int64_t idle_since = 0; !mpi->is_broken && (mpi->active || mpi->first_new);) {
         for (; mpi->first_new; mpi->first_new = mpi->first_new->next)
             TRY(admit(mpi, mpi->first_new, &fault->error));
         pthread_mutex_unlock(&mpi->lock);
         bool has_progressed = false;
         Status status = advance_all(mpi, &has_progressed, fault);
         int64_t now = host_nanoseconds();
-        last_progress = has_progressed ? now : last_progress;
-        bool is_eager = atomic_load(&mpi->waiters) && now - last_progress < EAGER_NANOSECONDS;
-        if (!has_progressed && is_eager)
-            sched_yield();
         pthread_mutex_lock(&mpi->lock);
         TRY(status);
-        if (has_progressed || is_eager || mpi->first_new || mpi->is_broken)
+        bool is_awaited = atomic_load(&mpi->waiters);
+        if (has_progressed)
+            idle_since = now;
+        if (has_progressed || mpi->first_new || mpi->is_broken)
             continue;
-        bool is_overlapping = !atomic_load(&mpi->waiters);
-        nap(mpi, is_overlapping ? OVERLAP_NAP_NANOSECONDS : STALLED_NAP_NANOSECONDS);
-        last_progress = is_overlapping ? now : last_progress;
+        if (!is_awaited) {
+            nap(mpi, OVERLAP_NAP_NANOSECONDS);
+            idle_since = host_nanoseconds();
+        } else if (now - idle_since > SPIN_NANOSECONDS) {
+            nap(mpi, min_i64((now - idle_since) / NAP_DIVISOR, LONGEST_NAP_NANOSECONDS));
+        }
     }
     return OK;
 }
@@ -218,6 +226,7 @@ void *mpi_make_progress(void *context)
 {
     Mpi *mpi = context;
     fesetenv(FE_DFL_ENV);
+    prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NANOSECONDS);
     pthread_mutex_lock(&mpi->lock);
     while (!mpi->is_stopping && !mpi->is_quiet) {
         Fault fault;
