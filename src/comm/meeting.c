@@ -192,8 +192,7 @@ static void spin(const Comm *comm, const Meeting *meeting, Stage stage, int64_t 
         }
         sched_yield();
     } while (!has_passed(meeting, stage) &&
-             host_nanoseconds() - start <
-                 (is_free ? SPIN_NANOSECONDS : CROWDED_SPIN_NANOSECONDS));
+             host_nanoseconds() - start < (is_free ? SPIN_NANOSECONDS : CROWDED_SPIN_NANOSECONDS));
 }
 
 bool meeting_pause(const Comm *comm, const Post *post, Stage stage, bool may_spin)

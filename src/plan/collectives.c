@@ -61,7 +61,7 @@ typedef struct Scheduler {
     Program *program;
     Processes processes;
     Error *error;
-    int *follows; /* by value id: a collective that the value waits for, counting from 1 */
+    const Node **follows; /* by value id: a collective that the value waits for */
 } Scheduler;
 
 static bool is_native(const Unit *unit)
@@ -76,35 +76,36 @@ static bool is_fixed(const Unit *unit)
     return unit->kind == UNIT_REFERENCE || unit->kind == UNIT_CONTROL;
 }
 
-static bool follows(const Scheduler *s, Values values, int mark)
+static bool follows(const Scheduler *s, Values values, const Node *collective)
 {
     FOR_EACH (value, values)
-        if (s->follows[value->id] == mark)
+        if (s->follows[value->id] == collective)
             return true;
     return false;
 }
 
-static void set_follows(const Scheduler *s, Values values, int mark)
+static void set_follows(const Scheduler *s, Values values, const Node *collective)
 {
     FOR_EACH (value, values)
-        s->follows[value->id] = mark;
+        s->follows[value->id] = collective;
 }
 
-/* Reorders units[1..count], of which units[0] is collective number `mark`, and only the last can be
+/* Reorders units[1..count], of which units[0] is a collective, and only the last can be
  * fixed. Those that need not wait for the collective go first. If the last is a collective that
  * need not wait either, it starts before those that do, so that its transfer overlaps them. */
-static void fill_gap(const Scheduler *s, Unit *units, int count, int mark)
+static void fill_gap(const Scheduler *s, Unit *units, int count)
 {
     Unit *waiting = NEW_ARRAY(s->scratch, Unit, count);
+    const Node *collective = units[0].node;
     int placed = 1, waiting_count = 0;
-    set_follows(s, units[0].outputs, mark);
+    set_follows(s, units[0].outputs, collective);
     for (int at = 1; at <= count; at++) {
         const Unit unit = units[at];
         /* An update stays after the readers of its target, so that it needs no copy. */
-        bool waits = follows(s, unit.inputs, mark) || (unit.updated && waiting_count) ||
+        bool waits = follows(s, unit.inputs, collective) || (unit.updated && waiting_count) ||
                      (is_fixed(&unit) && !is_native(&unit));
         if (waits) {
-            set_follows(s, unit.outputs, mark);
+            set_follows(s, unit.outputs, collective);
             waiting[waiting_count++] = unit;
         } else {
             units[placed++] = unit;
@@ -129,13 +130,15 @@ static Status add_collective(const Scheduler *s, const Node *node)
 static Status schedule_partition(const Scheduler *s, Partition *partition)
 {
     Unit *units = partition->units.items;
-    for (int at = partition->units.count - 1, end = at; at >= 0; at--) {
+    for (int at = 0; at < partition->units.count; at++) {
         FOR_EACH (inner, units[at].partitions)
             TRY(schedule_partition(s, inner));
-        if (is_native(&units[at])) {
+        if (is_native(&units[at]))
             TRY(add_collective(s, units[at].node));
-            fill_gap(s, &units[at], end - at, s->program->collectives.count);
-        }
+    }
+    for (int at = partition->units.count - 1, end = at; at >= 0; at--) {
+        if (is_native(&units[at]))
+            fill_gap(s, &units[at], end - at);
         end = is_fixed(&units[at]) ? at : end;
     }
     return OK;
@@ -147,6 +150,6 @@ Status schedule_collectives(Arena *scratch, Program *program, Partition *partiti
     if (program_device_count(program) == 1)
         return OK;
     Scheduler s = {scratch, program, processes, error,
-                   NEW_ARRAY(scratch, int, program->module->value_count)};
+                   NEW_ARRAY(scratch, const Node *, program->module->value_count)};
     return schedule_partition(&s, partition);
 }
