@@ -1,4 +1,4 @@
-"""Time collectives and a sharded training step on two devices, on Plait and on XLA:CPU.
+"""Time collectives and a sharded training step on Plait and on XLA:CPU.
 
 Each measurement is a fresh process, or two under mpirun, where XLA uses gloo on loopback. The two
 sides alternate, and each keeps its best median. A ratio above 1 is a win for Plait. Collectives must
@@ -47,7 +47,7 @@ def join_processes(port: int) -> None:
     )
 
 
-def collectives() -> Iterator[Case]:
+def collectives(only: str) -> Iterator[Case]:
     """Each on the inner axis of a square matrix of that many bytes, row-major at both ends."""
     import jax
     import numpy as np
@@ -55,13 +55,13 @@ def collectives() -> Iterator[Case]:
     from jax.sharding import Mesh, NamedSharding
     from jax.sharding import PartitionSpec as P
 
-    mesh = Mesh(np.array(jax.devices()), ("d",))
+    mesh, count = Mesh(np.array(jax.devices()), ("d",)), jax.device_count()
     kinds: dict[str, tuple[Callable[[Any], Any], int, P]] = {
         "all_gather": (lambda x: lax.all_gather(x, "d", axis=1, tiled=True), 1, P()),
-        "all_reduce": (lambda x: lax.psum(x, "d"), 2, P()),
+        "all_reduce": (lambda x: lax.psum(x, "d"), count, P()),
         "reduce_scatter": (
             lambda x: lax.psum_scatter(x, "d", scatter_dimension=1, tiled=True),
-            2,
+            count,
             P(None, "d"),
         ),
     }
@@ -70,17 +70,20 @@ def collectives() -> Iterator[Case]:
             jax.shard_map(body, mesh=mesh, in_specs=P(None, "d"), out_specs=result, check_vma=False)
         )
         for size in SIZES:
+            label = f"{name} {size >> 20} MiB" if size >> 20 else f"{name} {size >> 10} KiB"
+            if only not in label:
+                continue
             side = math.isqrt(size // 4)
-            whole = np.random.default_rng(size).random((side, copies * side), np.float32)
+            whole = np.random.default_rng(size).integers(1000, size=(side, copies * side))
+            whole = whole.astype(np.float32)
             x = jax.make_array_from_callback(
                 whole.shape, NamedSharding(mesh, P(None, "d")), whole.__getitem__
             )
-            label = f"{size >> 20} MiB" if size >> 20 else f"{size >> 10} KiB"
             expected = whole.reshape(side, copies, side).sum(1)
-            yield Case(f"{name} {label}", functools.partial(run, x), expected)
+            yield Case(label, functools.partial(run, x), expected)
 
 
-def steps() -> Iterator[Case]:
+def steps(only: str) -> Iterator[Case]:
     """The tests' transformer, larger: forward, backward and Adam, with the state donated."""
     import jax
 
@@ -98,7 +101,8 @@ def steps() -> Iterator[Case]:
         return train
 
     for strategy in model["STRATEGIES"]:
-        yield Case(strategy, trainer(strategy))
+        if only in strategy:
+            yield Case(strategy, trainer(strategy))
 
 
 SUITES = {"collectives": collectives, "steps": steps}
@@ -129,18 +133,16 @@ def work(options: argparse.Namespace) -> None:
 
     if options.port:
         join_processes(options.port)
-    assert jax.device_count() == 2
+    assert jax.device_count() == options.devices
     results = {
-        case.name: measure(case, options.seconds)
-        for case in SUITES[options.suite]()
-        if options.only in case.name
+        case.name: measure(case, options.seconds) for case in SUITES[options.suite](options.only)
     }
     if jax.process_index() == 0:
         print(json.dumps(results))
 
 
 def run_side(options: argparse.Namespace, platform: str) -> dict[str, list[float]]:
-    each = 2 // options.processes
+    each = options.devices // options.processes
     command = [sys.executable, __file__, *sys.argv[1:], "--worker"]
     if options.processes > 1:
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -161,6 +163,7 @@ def run_side(options: argparse.Namespace, platform: str) -> dict[str, list[float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=SUITES)
+    parser.add_argument("--devices", type=int, default=2, help="in all")
     parser.add_argument("--processes", type=int, choices=[1, 2], default=1)
     parser.add_argument("--bind", default="none", help="mpirun's --bind-to, for both sides")
     parser.add_argument("--only", default="", help="a part of the names of the cases to run")
