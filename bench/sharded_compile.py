@@ -21,7 +21,9 @@ def compile_seconds(model: dict[str, Any], strategy: str, count: int) -> float:
     def describe(array: Any, sharding: Any) -> Any:
         return jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=sharding)
 
-    size = model["Size"](layers=2, batch=MANY, length=MANY, width=MANY, vocabulary=1024)
+    size = model["Size"](
+        layers=2, batch=MANY, length=MANY, width=4 * MANY, heads=MANY, vocabulary=1024
+    )
     step, state, batch = model["training"](strategy, jax.devices()[:count], size, describe)
     lowered = step.lower(state, *batch)
     start = time.perf_counter()
@@ -33,13 +35,13 @@ def compile_seconds(model: dict[str, Any], strategy: str, count: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("strategies", nargs="*", default=["data", "sequence", "fully_sharded"])
+    parser.add_argument("strategies", nargs="*", help="by default, all")
     options = parser.parse_args()
     print(f"{'':22}{FEW:8} devices{MANY:8} devices{'ratio':>8}")
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(JAX_PLATFORMS="plait", PLAIT_DEVICES=f"cpu:{MANY}", PLAIT_CACHE_DIR=cache)
         model = runpy.run_path(str(ROOT / "tests/python/sharded_model.py"))
-        for strategy in options.strategies:
+        for strategy in options.strategies or model["STRATEGIES"]:
             for state in "cold", "warm":
                 few, many = (compile_seconds(model, strategy, count) for count in (FEW, MANY))
                 print(f"{strategy:16}{state:6}{few:14.3f} s{many:14.3f} s{many / few:8.2f}")

@@ -40,8 +40,11 @@ static Status start_program(Compilation *c)
 static Status leave_to_evaluator(Compilation *c)
 {
     TRY(check_evaluable(c->program, NULL, c->error));
-    plan_evaluation(c->program, c->entry);
     c->is_done = true;
+    if (!c->program->is_reference && program_device_count(c->program) > 1 && is_tiny(c->entry))
+        return plan_stretches(c->scratch, c->module, c->program, c->entry, c->options->processes,
+                              c->error);
+    plan_evaluation(c->program, c->entry);
     return OK;
 }
 

@@ -27,6 +27,22 @@ static Transport transport_for(const Collective *c, Processes processes)
     return TRANSPORT_LOCAL;
 }
 
+bool has_back_end(const Node *node)
+{
+    return is_communication(node) &&
+           (!node->regions.count || collective_combiner(node) != OP_COUNT);
+}
+
+Status add_collective(Program *program, const Node *node, Processes processes, Error *error)
+{
+    Arena *arena = program->module->arena;
+    Collective collective;
+    TRY(collective_of(arena, node, program_device_count(program), &collective, error));
+    collective.transport = transport_for(&collective, processes);
+    vec_push(arena, &program->collectives, collective);
+    return OK;
+}
+
 static uint64_t hash_uses(uint64_t hash, Values values)
 {
     FOR_EACH (value, values)
@@ -66,8 +82,7 @@ typedef struct Scheduler {
 
 static bool is_native(const Unit *unit)
 {
-    return unit->kind == UNIT_REFERENCE && is_communication(unit->node) &&
-           (!unit->node->regions.count || collective_combiner(unit->node) != OP_COUNT);
+    return unit->kind == UNIT_REFERENCE && has_back_end(unit->node);
 }
 
 /* Effects may hide in these, so nothing passes them. */
@@ -114,17 +129,6 @@ static void fill_gap(const Scheduler *s, Unit *units, int count)
     memcpy(units + placed, waiting, (size_t)waiting_count * sizeof *waiting);
 }
 
-static Status add_collective(const Scheduler *s, const Node *node)
-{
-    Program *program = s->program;
-    Arena *arena = program->module->arena;
-    Collective collective;
-    TRY(collective_of(arena, node, program_device_count(program), &collective, s->error));
-    collective.transport = transport_for(&collective, s->processes);
-    vec_push(arena, &program->collectives, collective);
-    return OK;
-}
-
 /* The gaps are taken from last to first, so that a collective moves up past one gap at most and
  * the memory that is in flight stays bounded. */
 static Status schedule_partition(const Scheduler *s, Partition *partition)
@@ -134,7 +138,7 @@ static Status schedule_partition(const Scheduler *s, Partition *partition)
         FOR_EACH (inner, units[at].partitions)
             TRY(schedule_partition(s, inner));
         if (is_native(&units[at]))
-            TRY(add_collective(s, units[at].node));
+            TRY(add_collective(s->program, units[at].node, s->processes, s->error));
     }
     for (int at = partition->units.count - 1, end = at; at >= 0; at--) {
         if (is_native(&units[at]))

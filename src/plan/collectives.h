@@ -19,8 +19,13 @@ Transport transport_between(Processes processes, int device_count);
 /* Equal in two processes if they have the same program, wherever its source files are. */
 uint64_t module_signature(const Module *module);
 
-/* Lists in the program each collective that a back end can do, which leaves to the evaluator those
- * whose combiners are several operations. Then moves independent units between the start of each
+/* Whether `node` communicates, and needs no evaluator for a combiner of several operations. */
+bool has_back_end(const Node *node);
+
+/* Appends such a node to the program's collectives. */
+Status add_collective(Program *program, const Node *node, Processes processes, Error *error);
+
+/* Adds each of them, and then moves independent units between the start of each
  * and its first reader. Collectives keep their order, which all devices must share.
  * Needs: fused units.  Cost: one visit per input. */
 Status schedule_collectives(Arena *scratch, Program *program, Partition *partition,

@@ -21,7 +21,9 @@ static void copy_parameters(Copier *copier, Values from, Region *to)
                 region_add_parameter(copier->module, to, value->type));
 }
 
-static Node *copy_node(Copier *copier, const Node *node, Region *into)
+static void copy_region(Copier *copier, const Region *from, Region *to);
+
+static void copy_node(Copier *copier, const Node *node, Region *into)
 {
     Module *module = copier->module;
     Node *copy = region_add_node(module, into, node->op, node->location);
@@ -29,24 +31,34 @@ static Node *copy_node(Copier *copier, const Node *node, Region *into)
     copy_uses(copier, node->operands, &copy->operands);
     FOR_EACH (region, node->regions) {
         Region *inner = NEW(module->arena, Region);
-        copy_parameters(copier, region->parameters, inner);
-        FOR_EACH (member, region->nodes)
-            copy_node(copier, member, inner);
-        copy_uses(copier, region->results, &inner->results);
+        copy_region(copier, region, inner);
         vec_push(module->arena, &copy->regions, inner);
     }
     FOR_EACH (result, node->results)
         map_set(copier->scratch, &copier->copies, result,
                 node_add_result(module, copy, result->type));
-    return copy;
+}
+
+static void copy_region(Copier *copier, const Region *from, Region *to)
+{
+    copy_parameters(copier, from->parameters, to);
+    FOR_EACH (node, from->nodes)
+        copy_node(copier, node, to);
+    copy_uses(copier, from->results, &to->results);
+}
+
+const Function *outline_region(Arena *scratch, Module *module, const Region *region)
+{
+    Copier copier = {.scratch = scratch, .module = module};
+    const char *name = arena_printf(scratch, "reference_%d", module->functions.count);
+    Function *function = module_add_function(module, name, region->nodes.items[0]->location);
+    copy_region(&copier, region, function->body);
+    return function;
 }
 
 const Function *outline_node(Arena *scratch, Module *module, const Node *node, Values inputs)
 {
-    Copier copier = {.scratch = scratch, .module = module};
-    const char *name = arena_printf(scratch, "reference_%d", module->functions.count);
-    Function *function = module_add_function(module, name, node->location);
-    copy_parameters(&copier, inputs, function->body);
-    function->body->results = copy_node(&copier, node, function->body)->results;
-    return function;
+    Region region = {.parameters = inputs, .results = node->results};
+    vec_push(scratch, &region.nodes, (Node *)node);
+    return outline_region(scratch, module, &region);
 }

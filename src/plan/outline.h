@@ -7,4 +7,7 @@
  */
 const Function *outline_node(Arena *scratch, Module *module, const Node *node, Values inputs);
 
+/* The same for several nodes, as a region whose parameters are all that they use from outside. */
+const Function *outline_region(Arena *scratch, Module *module, const Region *region);
+
 #endif

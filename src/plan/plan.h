@@ -2,6 +2,7 @@
 #ifndef PLAIT_PLAN_PLAN_H
 #define PLAIT_PLAN_PLAN_H
 
+#include "plan/collectives.h"
 #include "plan/generate.h"
 
 /* A program with `entry`'s arguments and results, and no steps yet. */
@@ -10,6 +11,10 @@ Status plan_interface(Module *module, const Function *entry, const Target *targe
 
 /* One step that gives the whole of `entry` to the evaluator. */
 void plan_evaluation(Program *program, const Function *entry);
+
+/* The same for a small straight-line function, but its collectives are steps of their own. */
+Status plan_stretches(Arena *scratch, Module *module, Program *program, const Function *entry,
+                      Processes processes, Error *error);
 
 /* The steps of a fused function whose kernels `generator` has made. Values share memory where their
  * lives do not overlap; updates, and elementwise work on a dying value, are done in place. */

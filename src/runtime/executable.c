@@ -139,7 +139,7 @@ static Status bind_foreign_calls(void *context)
         if (function != compiled)
             TRY(call_sites_bind(module->arena, &executable->call_sites, function->body, &caller,
                                 loading->error));
-    survey_executable(executable);
+    survey_executable(module->arena, executable);
     return OK;
 }
 

@@ -115,13 +115,13 @@ static Status evaluate(const Interpreter *in, const Step *step)
                            .match_kernels = program->is_reference ? NULL : &program->target};
     void *const *operands = gather_operands(in, step);
     /* It is taken for the run, since a callback may start the same program again. */
-    Evaluation *evaluation =
-        in->spare_evaluation ? atomic_exchange(in->spare_evaluation, NULL) : NULL;
+    Evaluation *_Atomic *spare =
+        in->spare_evaluations ? &in->spare_evaluations[step - program->steps.items] : NULL;
+    Evaluation *evaluation = spare ? atomic_exchange(spare, NULL) : NULL;
     Status status = eval_again(&evaluation, &options, program->module, step->function,
                                (const void *const *)operands,
                                operands + step->function->body->parameters.count, in->error);
-    evaluation_destroy(in->spare_evaluation ? atomic_exchange(in->spare_evaluation, evaluation)
-                                            : evaluation);
+    evaluation_destroy(spare ? atomic_exchange(spare, evaluation) : evaluation);
     return status;
 }
 

@@ -18,8 +18,8 @@ typedef struct Interpreter {
     const MatmulPlan *const *plans; /* and of its plans */
     void **addresses;               /* for each slot */
     void **operands;                /* room for the slots, or the buffers, of the widest step */
-    /* Where a program that is one short evaluation keeps it between runs; NULL for others. */
-    Evaluation *_Atomic *spare_evaluation;
+    /* By step: where a tiny program keeps its evaluations between runs; NULL for others. */
+    Evaluation *_Atomic *spare_evaluations;
     char *scratch;
     int64_t scratch_stride;
     /* The run stops once the counter has moved from its value at the start. */

@@ -16,8 +16,8 @@ typedef struct Placement {
     PoolBlock *constants;
     /* How long a run is expected to take: an estimate at first, then what the last one took. */
     _Atomic int64_t nanoseconds;
-    Evaluation *_Atomic spare_evaluation;
-    Job *job; /* being prepared, under the client's lock */
+    Evaluation *_Atomic *spare_evaluations; /* as the interpreter has them */
+    Job *job;                               /* being prepared, under the client's lock */
 } Placement;
 
 struct Executable {
@@ -40,7 +40,6 @@ struct Executable {
     size_t *flight_offsets, flight_bytes; /* where a run keeps each collective in progress */
     int widest_step;                      /* in slots */
     bool can_take_turns;                  /* one thread can run all of its devices */
-    bool keeps_evaluation;
     bool is_timed; /* false for a program too small to be worth reading the clock */
 };
 
@@ -51,8 +50,9 @@ void add_placements(Arena *arena, Executable *executable);
 Status placement_load(const Executable *executable, Placement *placement, Error *error);
 void placement_unload(const Executable *executable, const Placement *placement);
 
-/* Sets the fields from `widest_step` on, and the placements' estimates. Needs the call sites. */
-void survey_executable(Executable *executable);
+/* Sets the fields from `widest_step` on, and the placements' estimates and room for evaluations.
+ * Needs the call sites. */
+void survey_executable(Arena *arena, Executable *executable);
 
 /* These take options in place of the client's, and plans in place of the first device's. */
 Status executable_load_with(Client *client, const Program *program, Digest source,

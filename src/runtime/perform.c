@@ -43,24 +43,24 @@ static void make_interpreter(Run *run, char *workspace, Error *error)
 {
     const Executable *executable = run->executable;
     Client *client = executable->client;
-    run->interpreter = (Interpreter){
-        .program = executable->program,
-        .call_sites = &executable->call_sites,
-        .caller = {&client->allocator, &client->handlers, run->placement->executor->index,
-                   run->placement->executor->threads, run->id},
-        .backend = client->backend,
-        .device = run->placement->executor->device,
-        .code = run->placement->code,
-        .plans = run->placement->plans,
-        .addresses = run->addresses,
-        .operands = run->operands,
-        .spare_evaluation = executable->keeps_evaluation ? &run->placement->spare_evaluation : NULL,
-        .scratch = workspace + executable->scratch_offset,
-        .scratch_stride = executable->scratch_stride,
-        .cancellations = &client->cancellations,
-        .cancellations_at_start = run->cancellations,
-        .member = run->member.ensemble ? &run->member : NULL,
-        .error = error};
+    run->interpreter = (Interpreter){.program = executable->program,
+                                     .call_sites = &executable->call_sites,
+                                     .caller = {&client->allocator, &client->handlers,
+                                                run->placement->executor->index,
+                                                run->placement->executor->threads, run->id},
+                                     .backend = client->backend,
+                                     .device = run->placement->executor->device,
+                                     .code = run->placement->code,
+                                     .plans = run->placement->plans,
+                                     .addresses = run->addresses,
+                                     .operands = run->operands,
+                                     .spare_evaluations = run->placement->spare_evaluations,
+                                     .scratch = workspace + executable->scratch_offset,
+                                     .scratch_stride = executable->scratch_stride,
+                                     .cancellations = &client->cancellations,
+                                     .cancellations_at_start = run->cancellations,
+                                     .member = run->member.ensemble ? &run->member : NULL,
+                                     .error = error};
 }
 
 static Status set_up(Job *job, Error *error)

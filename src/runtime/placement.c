@@ -92,7 +92,8 @@ void placement_unload(const Executable *executable, const Placement *placement)
                                 executable->program->kernels.count);
     for (int plan = 0; plan < executable->program->plans.count; plan++)
         matmul_plan_release(placement->plans[plan]);
-    evaluation_destroy(placement->spare_evaluation);
+    for (int at = 0; placement->spare_evaluations && at < executable->program->steps.count; at++)
+        evaluation_destroy(placement->spare_evaluations[at]);
     client_lock(client);
     pool_block_release(placement->constants);
     client_unlock(client);

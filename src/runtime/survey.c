@@ -83,17 +83,22 @@ static int64_t survey_steps(Executable *executable, const Steps *steps)
     return total;
 }
 
-void survey_executable(Executable *executable)
+void survey_executable(Arena *arena, Executable *executable)
 {
     const Steps *steps = &executable->program->steps;
     int64_t nanoseconds = survey_steps(executable, steps);
     executable->is_timed = nanoseconds > UNTIMED_NANOSECONDS || executable->report.reference_ops ||
                            executable->call_sites.all.count;
-    executable->keeps_evaluation = steps->count == 1 && nanoseconds <= MOST_KEPT_NANOSECONDS &&
-                                   steps->items[0].kind == STEP_EVALUATE;
+    bool is_tiny = nanoseconds <= MOST_KEPT_NANOSECONDS && !executable->program->kernels.count;
+    FOR_EACH (step, *steps)
+        is_tiny &= !step.bodies.count;
     executable->can_take_turns = executable->placement_count == executable->devices.count &&
                                  !executable->call_sites.has_callback &&
                                  !blocks_within(steps, true);
-    for (int at = 0; at < executable->placement_count; at++)
-        atomic_init(&executable->placements[at].nanoseconds, nanoseconds);
+    for (int at = 0; at < executable->placement_count; at++) {
+        Placement *placement = &executable->placements[at];
+        atomic_init(&placement->nanoseconds, nanoseconds);
+        if (is_tiny)
+            placement->spare_evaluations = NEW_ARRAY(arena, Evaluation * _Atomic, steps->count);
+    }
 }

@@ -215,6 +215,58 @@ static void every_device_may_send_before_it_receives(void **state)
     close_fleet(&f);
 }
 
+static void a_tiny_program_needs_no_kernel_and_no_thread(void **state)
+{
+    (void)state;
+    static const char program[] =
+        "module attributes {mhlo.num_replicas = 2 : i32} {\n"
+        "func.func @main(%x: tensor<2xi32>) -> (tensor<4xi32>, tensor<2xi32>, tensor<4xi32>, "
+        "tensor<2xi32>) {\n"
+        "%square = stablehlo.multiply %x, %x : tensor<2xi32>\n"
+        "%all = \"stablehlo.all_gather\"(%square) {all_gather_dim = 0 : i64,\n"
+        "    replica_groups = dense<[[1, 0]]> : tensor<1x2xi64>} : (tensor<2xi32>) -> "
+        "tensor<4xi32>\n"
+        "%part = stablehlo.slice %all [1:3] : (tensor<4xi32>) -> tensor<2xi32>\n"
+        "%sum = stablehlo.add %part, %square : tensor<2xi32>\n"
+        "return %all, %x, %all, %sum : tensor<4xi32>, tensor<2xi32>, tensor<4xi32>, "
+        "tensor<2xi32>}}";
+    WatchedAllocator watched;
+    watch_allocator(&watched);
+    Client *client = open_client(
+        (ClientOptions){.allocator = &watched.allocator, .devices = "cpu:2", .engine = "auto"});
+    Executable *executable;
+    Error error;
+    assert_ok(executable_compile(client, "tiny", program, strlen(program), (DeviceList){0},
+                                 &executable, &error),
+              error);
+    assert_int_equal(executable_report(executable)->kernels, 0);
+    Buffer *arguments[] = {upload_ints(client, 0, INTS(1, 2)), upload_ints(client, 1, INTS(3, 4))};
+    for (int run = 0; run < 3; run++) {
+        Buffer *results[2][4];
+        Event *done;
+        long before = watched.requests;
+        DeviceRun runs[] = {{&arguments[0], results[0], NULL}, {&arguments[1], results[1], &done}};
+        assert_ok(executable_run(executable, runs, (RunOptions){.argument_count = 1}, &error),
+                  error);
+        assert_true(run > 0 || event_is_ready(done));
+        assert_ok(event_wait(done, &error), error);
+        assert_true(run == 0 || watched.requests == before);
+        assert_ints(results[0][0], INTS(9, 16, 1, 4));
+        assert_ints(results[1][1], INTS(3, 4));
+        assert_ints(results[1][2], INTS(9, 16, 1, 4));
+        assert_ints(results[0][3], INTS(17, 5));
+        assert_ints(results[1][3], INTS(25, 17));
+        event_release(done);
+        for (int at = 0; at < 8; at++)
+            buffer_destroy(results[at / 4][at % 4]);
+    }
+    buffer_destroy(arguments[0]);
+    buffer_destroy(arguments[1]);
+    executable_release(executable);
+    client_destroy(client);
+    assert_int_equal(watched.live, 0);
+}
+
 static int32_t as_digits(int place, int at)
 {
     (void)place;
@@ -300,6 +352,7 @@ int main(void)
         cmocka_unit_test(independent_work_comes_before_the_wait),
         cmocka_unit_test(repeated_runs_allocate_nothing),
         cmocka_unit_test(every_device_may_send_before_it_receives),
+        cmocka_unit_test(a_tiny_program_needs_no_kernel_and_no_thread),
         cmocka_unit_test(any_combiner_folds_in_the_order_of_the_team),
         cmocka_unit_test(a_failure_on_one_device_ends_the_others),
         cmocka_unit_test(cancelling_ends_a_loop_of_collectives),
