@@ -1,8 +1,8 @@
 """Time collectives and a sharded training step on Plait and on XLA:CPU.
 
 Each measurement is a fresh process, or two under mpirun, where XLA uses gloo on loopback. The two
-sides alternate, and each keeps its best median. A ratio above 1 is a win for Plait. Collectives must
-give NumPy's answer, and a step XLA's loss.
+sides alternate, and each keeps its best median. A ratio above 1 is a win for Plait. Collectives
+must give NumPy's answer, and a step XLA's loss.
 """
 
 import argparse
@@ -34,7 +34,7 @@ def join_processes(port: int) -> None:
     import jax
     from jaxlib import _jax
 
-    _jax.make_gloo_tcp_collectives = functools.partial(  # type: ignore[assignment]
+    _jax.make_gloo_tcp_collectives = functools.partial(
         _jax.make_gloo_tcp_collectives, hostname="127.0.0.1"
     )
     address = f"127.0.0.1:{port}"

@@ -228,9 +228,7 @@ Status partition_program(Global *g, Distribution *distribution)
     partition_nodes(&p, source);
     TRY(p.status);
     FOR_EACH (type, distribution->results) {
-        const Value *result = source->results.items[type_at];
-        p.builder.location = result->node ? result->node->location : g->entry->location;
-        Value *local = obtain(&p, result, type.sharding);
+        Value *local = obtain(&p, source->results.items[type_at], type.sharding);
         vec_push(g->module->arena, &top.region->results,
                  is_in_order(type.order) ? local : build_transpose(&p.builder, local, type.order));
     }

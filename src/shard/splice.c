@@ -204,6 +204,7 @@ static Status annotate_signature(Splicer *s)
     }
     FOR_EACH (value, entry->body->results) {
         TRY(read_signature(s->g, entry->result_attrs, value, "result", value_at, &annotation));
+        s->builder.location = value->node ? value->node->location : entry->location;
         entry->body->results.items[value_at] = constrain(s, value, annotation);
     }
     return OK;

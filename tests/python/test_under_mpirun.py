@@ -1,4 +1,4 @@
-"""Several processes, with JAX and with the `plait` command, and what happens when one goes wrong."""
+"""Several processes, with JAX and with the `plait` command, and their faults."""
 
 import json
 import os

@@ -128,8 +128,10 @@ static Status refuse_stranger(const Exchange *x, const Peer *peer, Error *error)
     const Header *heard = &peer->heard;
     char place[100] = "";
     if (heard->kind >= 0 && heard->kind < COLLECTIVE_KINDS)
-        snprintf(place, sizeof place, ": its %s from line %d has chunks of %" PRId64 " bytes",
-                 collective_name((CollectiveKind)heard->kind), heard->line, heard->chunk_bytes);
+        snprintf(place, sizeof place,
+                 heard->line ? ": it is at %s with chunks of %" PRId64 " bytes, from line %d"
+                             : ": it is at %s with chunks of %" PRId64 " bytes",
+                 collective_name((CollectiveKind)heard->kind), heard->chunk_bytes, heard->line);
     return fail(error, ERR_INVALID, "rank %d is %s%s", peer->process,
                 heard->program == x->header.program ? "at a different collective"
                                                     : "running a different program",
