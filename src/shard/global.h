@@ -30,8 +30,10 @@ typedef struct Global {
  * each other value that has an annotation, is a parameter or comes from a constraint or an edge. */
 Status splice_program(Global *g);
 
-/* Takes the annotations out of a program for one device. Gives false, having changed nothing, if it
- * has a manual computation. */
+void substitute_values(const PointerMap *replacements, Values values);
+
+/* strip.c: takes the annotations out of a program for one device. Gives false, having changed
+ * nothing, if it has a manual computation. */
 bool strip_annotations(Module *module, Arena *scratch);
 
 /* annotations.c */

@@ -80,6 +80,11 @@ int axis_with_factor(const Rule *rule, int tensor, int factor);
 
 /* For the files that write rules. */
 
+static inline Type rule_result(const Rule *rule)
+{
+    return vec_last(rule->tensors)->type;
+}
+
 int rule_add_factor(Arena *arena, Rule *rule, FactorKind kind, int64_t size);
 void rule_bind(Rule *rule, int tensor, int64_t axis, int factor);
 
@@ -92,8 +97,9 @@ int rule_add_indexed(Arena *arena, Rule *rule, int axis, int component);
 
 typedef void RuleWriter(Arena *arena, const Node *node, Rule *rule);
 
-/* indexed_rules.c and window_rules.c */
-RuleWriter write_gather, write_scatter, write_dynamic_slice, write_dynamic_update, write_slice,
-    write_pad, write_concatenate, write_reduce_window, write_select_and_scatter, write_convolution;
+/* view_rules.c, indexed_rules.c and window_rules.c */
+RuleWriter write_broadcast, write_transpose, write_reshape, write_gather, write_scatter,
+    write_dynamic_slice, write_dynamic_update, write_slice, write_pad, write_concatenate,
+    write_reduce_window, write_select_and_scatter, write_convolution;
 
 #endif

@@ -6,15 +6,10 @@
 
 #include <stdlib.h>
 
-static Type result_type(const Rule *rule)
-{
-    return vec_last(rule->tensors)->type;
-}
-
 /* Every tensor has the same axes, or none; `whole` are those along which the operation works. */
 static void write_except(Arena *arena, Rule *rule, uint64_t whole)
 {
-    for (int d = 0; d < result_type(rule).rank; d++)
+    for (int d = 0; d < rule_result(rule).rank; d++)
         rule_share_axis(arena, rule, whole >> d & 1 ? FACTOR_WHOLE : FACTOR_PARALLEL, d,
                         rule->operand_count);
 }
@@ -34,7 +29,7 @@ static void write_elementwise(Arena *arena, const Node *node, Rule *rule)
 
 static void write_sort(Arena *arena, const Node *node, Rule *rule)
 {
-    int64_t axis = floor_mod(node_int(node, KEY_DIMENSION), result_type(rule).rank);
+    int64_t axis = floor_mod(node_int(node, KEY_DIMENSION), rule_result(rule).rank);
     write_except(arena, rule, UINT64_C(1) << axis);
 }
 
@@ -50,7 +45,7 @@ static void write_reverse(Arena *arena, const Node *node, Rule *rule)
 static void write_bitcast(Arena *arena, const Node *node, Rule *rule)
 {
     write_batch(arena, rule,
-                (int)min_i64(node_operand(node, 0)->type.rank, result_type(rule).rank));
+                (int)min_i64(node_operand(node, 0)->type.rank, rule_result(rule).rank));
 }
 
 static void write_top_k(Arena *arena, const Node *node, Rule *rule)
@@ -60,78 +55,12 @@ static void write_top_k(Arena *arena, const Node *node, Rule *rule)
 
 static void write_fft(Arena *arena, const Node *node, Rule *rule)
 {
-    write_batch(arena, rule, result_type(rule).rank - node_ints(node, KEY_FFT_LENGTH).count);
+    write_batch(arena, rule, rule_result(rule).rank - node_ints(node, KEY_FFT_LENGTH).count);
 }
 
 static void write_matrices(Arena *arena, const Node *node, Rule *rule)
 {
     write_batch(arena, rule, node_operand(node, 0)->type.rank - 2);
-}
-
-static void write_broadcast(Arena *arena, const Node *node, Rule *rule)
-{
-    for (int d = 0; d < result_type(rule).rank; d++)
-        rule_share_axis(arena, rule, FACTOR_PARALLEL, d, 0);
-    Ints axes = node_ints(node, KEY_BROADCAST_DIMENSIONS);
-    FOR_EACH (axis, axes)
-        if (node_operand(node, 0)->type.dims[axis_at] == result_type(rule).dims[axis])
-            rule_bind(rule, 0, axis_at, (int)axis);
-}
-
-static void write_transpose(Arena *arena, const Node *node, Rule *rule)
-{
-    Ints order = node_ints(node, KEY_PERMUTATION);
-    FOR_EACH (axis, order)
-        rule_bind(rule, 0, axis, rule_share_axis(arena, rule, FACTOR_PARALLEL, axis_at, 0));
-}
-
-/* One side of a reshape, as its axes are used up from the outermost. */
-typedef struct Side {
-    Type type;
-    AxisFactors *axes;
-    int axis;
-    int64_t left, done; /* of that axis; the product of all that came before */
-} Side;
-
-static bool has_more(Side *side)
-{
-    while (side->left == 1 && side->axis + 1 < side->type.rank)
-        side->left = side->type.dims[++side->axis];
-    return side->left > 1;
-}
-
-static void use_up(Side *side, int factor, int64_t size)
-{
-    AxisFactors *axis = &side->axes[side->axis];
-    if (factor >= 0 && (!axis->count || axis->first + axis->count == factor))
-        *axis = (AxisFactors){axis->count ? axis->first : factor, axis->count + 1};
-    side->left /= size;
-    side->done *= size;
-}
-
-/* Where [6, 5] meets [4, ...], a 2 is shared, and then nothing until both have ended an axis. */
-static void write_reshape(Arena *arena, const Node *node, Rule *rule)
-{
-    Side a = {node_operand(node, 0)->type, rule->axes[0], -1, 1, 1};
-    Side b = {result_type(rule), rule->axes[1], -1, 1, 1};
-    while (type_count(a.type) && has_more(&a) && has_more(&b)) {
-        int64_t size = gcd_i64(a.left, b.left);
-        if (size == 1) {
-            do {
-                Side *behind = a.done * a.left < b.done * b.left ? &a : &b;
-                use_up(behind, -1, behind->left);
-                has_more(behind);
-            } while (a.done * a.left != b.done * b.left);
-            use_up(&a, -1, a.left);
-            use_up(&b, -1, b.left);
-            continue;
-        }
-        int factor = rule_add_factor(arena, rule, FACTOR_PARALLEL, size);
-        rule->factors.items[factor].is_even =
-            size != a.type.dims[a.axis] || size != b.type.dims[b.axis];
-        use_up(&a, factor, size);
-        use_up(&b, factor, size);
-    }
 }
 
 static void write_dot(Arena *arena, const Node *node, Rule *rule)
@@ -234,8 +163,8 @@ static int batch_axes_of(const Node *node, const Rule *rule)
     long count = note && note->kind == ATTR_STRING ? strtol(note->string.chars, NULL, 10) : 0;
     FOR_EACH (tensor, rule->tensors)
         for (int d = 0; d < count; d++)
-            if (d >= tensor->type.rank || d >= result_type(rule).rank ||
-                tensor->type.dims[d] != result_type(rule).dims[d])
+            if (d >= tensor->type.rank || d >= rule_result(rule).rank ||
+                tensor->type.dims[d] != rule_result(rule).dims[d])
                 return 0;
     return rule->tensors.count && count > 0 ? (int)count : 0;
 }

@@ -11,7 +11,7 @@ typedef struct Splicer {
     bool is_scalar; /* inside a combiner or comparator, where constraints mean nothing */
 } Splicer;
 
-static void substitute(const PointerMap *replacements, Values values)
+void substitute_values(const PointerMap *replacements, Values values)
 {
     for (int at = 0; at < values.count; at++) {
         Value *replacement = map_get(replacements, values.items[at]);
@@ -178,10 +178,10 @@ static Status splice_nodes(Splicer *s, const Region *source)
 {
     FOR_EACH (node, source->nodes) {
         s->builder.location = node->location;
-        substitute(&s->replacements, node->operands);
+        substitute_values(&s->replacements, node->operands);
         TRY(splice_node(s, node));
     }
-    substitute(&s->replacements, source->results);
+    substitute_values(&s->replacements, source->results);
     return OK;
 }
 
@@ -255,42 +255,4 @@ Status splice_program(Global *g)
     prune(g->module, g->entry->body);
     drop_callees(g->module, g->entry);
     return OK;
-}
-
-static bool has_manual(const Region *region)
-{
-    FOR_EACH (node, region->nodes) {
-        if (node->op == OP_MANUAL_COMPUTATION)
-            return true;
-        FOR_EACH (inner, node->regions)
-            if (has_manual(inner))
-                return true;
-    }
-    return false;
-}
-
-static void strip_region(Arena *scratch, PointerMap *replacements, Region *region)
-{
-    int kept = 0;
-    FOR_EACH (node, region->nodes) {
-        substitute(replacements, node->operands);
-        FOR_EACH (inner, node->regions)
-            strip_region(scratch, replacements, inner);
-        if (node->op == OP_SHARDING_CONSTRAINT || node->op == OP_PROPAGATION_BARRIER)
-            map_set(scratch, replacements, node_result(node, 0), node_operand(node, 0));
-        else if (node->op != OP_SHARDING_GROUP)
-            region->nodes.items[kept++] = node;
-    }
-    region->nodes.count = kept;
-    substitute(replacements, region->results);
-}
-
-bool strip_annotations(Module *module, Arena *scratch)
-{
-    FOR_EACH (function, module->functions)
-        if (has_manual(function->body))
-            return false;
-    FOR_EACH (function, module->functions)
-        strip_region(scratch, &(PointerMap){0}, function->body);
-    return true;
 }
