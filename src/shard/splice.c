@@ -8,6 +8,7 @@ typedef struct Splicer {
     Global *g;
     Builder builder;
     PointerMap replacements;
+    bool is_manual; /* in the older notation, from the first edge on */
     bool is_scalar; /* inside a combiner or comparator, where constraints mean nothing */
 } Splicer;
 
@@ -89,7 +90,10 @@ static Status splice_manual(Splicer *s, const Node *node)
     const Region *body = node->regions.items[0];
     FOR_EACH (in, ins)
         TRY(enter_manual(s, node, node_operand(node, in_at), in, body->parameters.items[in_at]));
+    bool was_manual = s->is_manual;
+    s->is_manual = true;
     TRY(splice_nodes(s, body));
+    s->is_manual = was_manual;
     FOR_EACH (out, outs)
         TRY(leave_manual(s, node, body->results.items[out_at], out, node_result(node, out_at)));
     return OK;
@@ -103,6 +107,7 @@ static Status splice_older_edge(Splicer *s, const Node *node, Annotation own)
     if (!before || !own.is_given || !operand->node || operand->node->op != OP_SHARDING_CONSTRAINT)
         return fail_at(s->g->error, ERR_INVALID, node, "it and its operand need shardings");
     bool enters = is_marker(node, ENTER_MANUAL);
+    s->is_manual = true;
     Annotation outer = enters ? *before : own;
     outer.manual = (enters ? own : *before).manual & ~outer.manual;
     return (enters ? enter_manual : leave_manual)(s, node, node_operand(operand->node, 0), outer,
@@ -142,6 +147,21 @@ static bool only_annotates(const Node *node)
             type_equal(node_operand(node, 0)->type, node_result(node, 0)->type));
 }
 
+static void place_results(Splicer *s, const Node *node, Annotations list)
+{
+    const Mesh *mesh = list.count ? list.items[0].sharding.mesh : NULL;
+    /* Each device would draw numbers of its own. */
+    if (node->op == OP_RNG && !s->is_manual && !s->is_scalar)
+        mesh = fleet_mesh(&s->g->fleet, NULL, 1, (IntVec){0});
+    if (mesh && mesh->size == 1 && !holds_code(node)) {
+        give(s->g, node, (Annotation){.sharding.mesh = mesh});
+        return;
+    }
+    FOR_EACH (result, node->results)
+        if (list.count && !map_get(&s->replacements, result))
+            replace(s, result, constrain(s, result, list.items[result_at]));
+}
+
 static Status splice_node(Splicer *s, Node *node)
 {
     if (node->op == OP_MANUAL_COMPUTATION)
@@ -163,14 +183,7 @@ static Status splice_node(Splicer *s, Node *node)
     FOR_EACH (region, node->regions)
         TRY(splice_region(s, region, !holds_code(node)));
     build_node(&s->builder, node);
-    const Mesh *mesh = list.count ? list.items[0].sharding.mesh : NULL;
-    if (mesh && mesh->size == 1 && !holds_code(node))
-        give(s->g, node, list.items[0]);
-    else
-        for (int at = 0; at < list.count && at < node->results.count; at++)
-            if (!map_get(&s->replacements, node_result(node, at)))
-                replace(s, node_result(node, at),
-                        constrain(s, node_result(node, at), list.items[at]));
+    place_results(s, node, list);
     return OK;
 }
 

@@ -155,6 +155,14 @@ def test_the_other_generator_gives_one_devices_bits():
     assert_as_on_one_device(bits, put(np.zeros((8, 4), np.uint32), *BOTH), tolerance=0)
 
 
+def test_copies_of_stateful_random_numbers_agree():
+    drawn = jax.jit(lambda x: x + lax.rng_uniform(0.0, 1.0, x.shape))(put(0 * X, "x"))
+    whole = np.asarray(drawn)
+    assert len(np.unique(whole)) > 100
+    for shard in drawn.addressable_shards:
+        np.testing.assert_array_equal(shard.data, whole[shard.index])
+
+
 def test_a_callback_runs_once_on_the_whole():
     seen = []
 
@@ -270,3 +278,9 @@ def test_a_fully_sharded_device_holds_a_quarter():
     assert report.aliased_bytes == whole / 4
     assert report.argument_bytes == whole / 4 + sum(part.nbytes for part in batch) / 4
     assert "is gathered" not in report.text
+
+
+def test_the_backward_pass_follows_the_batch_when_weights_are_larger():
+    size = sharded_model.Size(layers=1, batch=4, length=128, width=256, vocabulary=8)
+    step, state, batch = sharded_model.training("fully_sharded", devices("reference")[:4], size)
+    assert "all_to_all" not in plait.explain(step, state, *batch).text
