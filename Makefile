@@ -26,6 +26,7 @@ demo: build
 test: build test-programs
 	ctest --test-dir $(RELEASE) --output-on-failure --parallel $(JOBS)
 	.venv/bin/python -m pytest
+	.venv/bin/python -m pytest tests/cuda
 
 integration: build .venv/has-integration
 	.venv/bin/python -m pytest tests/integration

@@ -41,6 +41,16 @@ typedef struct Launch {
     int64_t scratch_stride;
 } Launch;
 
+/* Consecutive launches, copies and library calls, which depend only on their slots' addresses. */
+typedef struct Stretch {
+    const Program *program;
+    const Step *steps;
+    int count;
+    void *const *addresses;                           /* by slot */
+    Status (*perform)(const struct Stretch *stretch); /* makes the calls one by one */
+    const void *context;
+} Stretch;
+
 typedef struct KernelCounts {
     int64_t loaded, compiled, from_disk;
 } KernelCounts;
@@ -84,6 +94,10 @@ typedef struct Backend {
     /* Waits for the launches and copies so far, and fails if one did. NULL if each is complete on
      * return. */
     Status (*finish)(Device *device, Error *error);
+    /* Performs the stretch, or has its effect from a recording, which lasts until the program is
+     * forgotten. Both are NULL for a back end that records nothing. */
+    Status (*replay)(Device *device, const Stretch *stretch, Error *error);
+    void (*forget)(Device *device, const Program *program);
 
     /* It lasts until the device closes. Either this or what it gives may be NULL. */
     const MatmulLibrary *(*matmul_library)(Device *device);
@@ -92,7 +106,7 @@ typedef struct Backend {
     struct ThreadPool *(*host_threads)(Device *device);
 } Backend;
 
-extern const Backend cpu_backend, opencl_backend;
+extern const Backend cpu_backend, opencl_backend, cuda_backend;
 
 static inline Status backend_finish(const Backend *backend, Device *device, Error *error)
 {

@@ -110,6 +110,38 @@ Digest kernel_disk_key(Digest maker, const KernelSource *source)
     return digest_bytes(parts, sizeof parts);
 }
 
+KernelBatch kernel_batch(const KernelLoad *load, Digest maker, const Target *target,
+                         const Wanted *wanted, int count)
+{
+    const KernelSource **sources = NEW_ARRAY(load->arena, const KernelSource *, count);
+    Digest *keys = NEW_ARRAY(load->arena, Digest, count);
+    for (int at = 0; at < count; at++) {
+        sources[at] = wanted[at].source;
+        keys[at] = kernel_disk_key(maker, sources[at]);
+    }
+    Text text = {.arena = load->arena};
+    emit_unit(&text, sources, count, target);
+    return (KernelBatch){wanted, keys, count, text_string(&text)};
+}
+
+void kernels_from_disk(KernelLoad *load, Digest maker, BinaryLoader loader)
+{
+    WantedList wanted = kernels_wanted(load);
+    Binary *binaries = NEW_ARRAY(load->arena, Binary, wanted.count);
+    FOR_EACH (kernel, wanted)
+        binaries[kernel_at] = disk_cache_read(&load->disk, kernel_disk_key(maker, kernel.source));
+    for (int first = 0; first < wanted.count; first++) {
+        Binary binary = binaries[first];
+        bool is_open = binary.bytes && loader.open(loader.context, binary) == OK;
+        for (int at = first; binary.bytes && at < wanted.count; at++) {
+            if (binaries[at].bytes != binary.bytes)
+                continue;
+            binaries[at] = (Binary){0};
+            is_open = is_open && loader.add(loader.context, wanted.items[at], FROM_DISK) == OK;
+        }
+    }
+}
+
 static Status load_missing(void *context)
 {
     KernelLoad *load = context;

@@ -84,4 +84,25 @@ Status kernel_add(KernelLoad *load, Wanted wanted, KernelHandles handles, Kernel
 /* Where the disk cache has what the compiler called `maker` made of a kernel. */
 Digest kernel_disk_key(Digest maker, const KernelSource *source);
 
+/* Kernels that are compiled together, to one binary. */
+typedef struct KernelBatch {
+    const Wanted *wanted;
+    const Digest *keys;
+    int count;
+    const char *source;
+} KernelBatch;
+
+KernelBatch kernel_batch(const KernelLoad *load, Digest maker, const Target *target,
+                         const Wanted *wanted, int count);
+
+/* `add` takes a kernel from the binary that was opened last. */
+typedef struct BinaryLoader {
+    Status (*open)(void *context, Binary binary);
+    Status (*add)(void *context, Wanted wanted, KernelOrigin origin);
+    void *context;
+} BinaryLoader;
+
+/* A binary that the driver no longer takes leaves its kernels to be compiled. */
+void kernels_from_disk(KernelLoad *load, Digest maker, BinaryLoader loader);
+
 #endif

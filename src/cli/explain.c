@@ -28,10 +28,12 @@ static Status emit_kernels(Command *command, const char *folder)
 {
     if (mkdir(folder, 0777) != 0 && errno != EEXIST)
         return fail(command->error, ERR_SYSTEM, "cannot create %s: %s", folder, strerror(errno));
-    bool is_opencl = strcmp(plait_device_kind(command->client, 0), "opencl") == 0;
-    return write_explanation(
-        command, PLAIT_EXPLAIN_SOURCE,
-        arena_printf(command->arena, "%s/kernels.%s", folder, is_opencl ? "cl" : "c"));
+    const char *kind = plait_device_kind(command->client, 0);
+    const char *suffix = strcmp(kind, "opencl") == 0 ? "cl"
+                         : strcmp(kind, "cuda") == 0 ? "cu"
+                                                     : "c";
+    return write_explanation(command, PLAIT_EXPLAIN_SOURCE,
+                             arena_printf(command->arena, "%s/kernels.%s", folder, suffix));
 }
 
 Status command_explain(Command *command)

@@ -1,11 +1,12 @@
 #include "comm/flow.h"
 #include "comm/mpi/mpi.h"
+#include "comm/nccl/nccl.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 static const CommBackend *const backends[] = {
-    [TRANSPORT_LOCAL] = &local_comm, [TRANSPORT_MPI] = &mpi_comm};
+    [TRANSPORT_LOCAL] = &local_comm, [TRANSPORT_MPI] = &mpi_comm, [TRANSPORT_NCCL] = &nccl_comm};
 
 static Status stand_alone(Comm *comm, Error *error)
 {
@@ -38,6 +39,8 @@ Status comm_open(const CommOptions *options, Comm **comm, Error *error)
     made->options = *options;
     Status status = open_ports(made, error);
     if (status == OK)
+        status = nccl_open(made, error);
+    if (status == OK)
         status = options->process_count > 1 ? mpi_open(made, error) : stand_alone(made, error);
     if (status == OK)
         *comm = made;
@@ -51,6 +54,7 @@ void comm_close(Comm *comm)
     if (!comm)
         return;
     const Allocator *allocator = comm->options.allocator;
+    nccl_close(comm);
     mpi_close(comm->mpi);
     for (int at = 0; comm->ports && at < comm->options.device_count; at++) {
         for (Meeting *meeting = comm->ports[at].spare, *next; meeting; meeting = next) {
@@ -84,11 +88,15 @@ static Status check_buffers(const Post *post, const CommBuffer *buffers, int chu
     return OK;
 }
 
-static void clear_outputs(const Post *post)
+static Status clear_outputs(Comm *comm, Post *post, Error *error)
 {
+    const CommBackend *backend = backends[post->collective->transport];
+    if (backend->clear)
+        return backend->clear(comm, post, error);
     for (int part = 0; part < post->collective->part_count; part++)
         if (post->outputs[part].bytes)
             memset(post->outputs[part].address, 0, (size_t)post->outputs[part].bytes);
+    return OK;
 }
 
 Status comm_start(Comm *comm, Post *post, Error *error)
@@ -96,15 +104,13 @@ Status comm_start(Comm *comm, Post *post, Error *error)
     const Collective *c = post->collective;
     post->meeting = NULL;
     post->is_stranded = false;
-    if (post->place < 0) {
-        clear_outputs(post);
-        return OK;
-    }
+    if (post->place < 0)
+        return clear_outputs(comm, post, error);
     int position = post_position(post);
     TRY(check_buffers(post, post->inputs, collective_input_chunks(c, position), "input", error));
     TRY(check_buffers(post, post->outputs, collective_output_chunks(c, position), "output", error));
     if (!is_reached(c, position))
-        clear_outputs(post);
+        TRY(clear_outputs(comm, post, error));
     return backends[c->transport]->start(comm, post, error);
 }
 

@@ -49,6 +49,7 @@ typedef struct Party {
     /* Asked during a wait, which a failure ends. */
     Status (*check)(const void *context, Error *error);
     const void *context;
+    struct Device *device;
     struct ThreadPool *threads; /* that may help to move bytes; may be NULL */
     int64_t idle_nanoseconds;   /* grows by the time that waits spend on other members */
 } Party;
@@ -59,7 +60,9 @@ typedef struct Post {
     Party *party;
     int place;                          /* in the collective's `members`, or -1 */
     const CommBuffer *inputs, *outputs; /* for each part */
-    struct Meeting *meeting;            /* the back end's */
+    struct Meeting *meeting;            /* the back end's, as are the next two */
+    struct Team *team;
+    void *event;
     bool is_stranded; /* the wait has failed, and MPI may yet use the buffers: never free them */
 } Post;
 

@@ -25,6 +25,7 @@ typedef struct Meeting {
     atomic_int present;           /* members that have joined and not left */
     atomic_int unfinished_pieces; /* of a local collective */
     int pieces_each;
+    int aborts;       /* of an NCCL collective: its team's count, when it was launched */
     int absent;       /* of this process's members */
     bool is_local;    /* the whole team is in this process */
     bool is_stranded; /* it has failed with messages under way */
@@ -47,12 +48,15 @@ struct Comm {
     Topology topology;
     Port *ports; /* for this process's devices */
     struct Mpi *mpi;
+    struct Nccl *nccl;
 };
 
 /* What each back end does for comm_start and comm_wait. */
 typedef struct CommBackend {
     Status (*start)(Comm *comm, Post *post, Error *error);
     Status (*wait)(Comm *comm, Post *post, Error *error);
+    /* Zeroes the outputs. NULL if they are in host memory. */
+    Status (*clear)(Comm *comm, Post *post, Error *error);
 } CommBackend;
 
 extern const CommBackend local_comm, mpi_comm;

@@ -87,6 +87,7 @@ static Status pass_simplify(Compilation *c)
 
 static Status pass_contract(Compilation *c)
 {
+    arrange_for_library(c->module, &c->options->target);
     contract_multiply_add(c->module, &c->options->target);
     c->entry = module_function(c->module, "main");
     return OK;
@@ -119,8 +120,7 @@ static Status pass_plan(Compilation *c)
 
 static Status pass_resident(Compilation *c)
 {
-    if (!target_is_gpu(&c->options->target))
-        make_loops_resident(c->scratch, c->program);
+    make_loops_resident(c->scratch, c->program);
     return OK;
 }
 

@@ -14,6 +14,7 @@ typedef struct KernelSource {
     /* The helpers that `code` calls, which emit_unit defines once for a whole file. */
     VEC(const char *) helpers;
     int argument_count, barrier_count; /* of a GPU's kernel */
+    bool is_cooperative;               /* its blocks wait for each other */
 } KernelSource;
 
 /* An OpenCL kernel has a buffer for each argument, and then for each a 32-bit offset into it, in
@@ -25,6 +26,25 @@ KernelSource emit_kernel(Arena *arena, const Kernel *kernel, const Target *targe
 
 /* A whole file that includes nothing, and defines each kernel under its symbol. */
 void emit_unit(Text *text, const KernelSource *const *kernels, int count, const Target *target);
+
+/* What NVRTC and nvcc need, beside an architecture, for a CUDA file to be right. */
+enum { CUDA_FLAG_COUNT = 5 };
+extern const char *const emit_cuda_flags[CUDA_FLAG_COUNT];
+
+/* So many addresses fit the 4 KiB of parameters that every device takes. */
+enum { MOST_CUDA_ARGUMENTS = 512 };
+
+/* A CUDA kernel of one block, whose statements are `body`. That has its arguments as memory0 and so
+ * on, and may call each callee as inline_<symbol>(block, thread, arguments...). */
+typedef struct CudaCaller {
+    const char *body;
+    int argument_count;
+    int64_t threads, shared_bytes;
+    const KernelSource *const *callees; /* which must live as long as the result */
+    int callee_count;
+} CudaCaller;
+
+KernelSource emit_cuda_caller(Arena *arena, const CudaCaller *caller, const Target *target);
 
 /* The rest is for CPUs alone. */
 

@@ -205,6 +205,8 @@ static void define(Collector *collector, Span name)
 static void collect(Collector *collector, const char *code)
 {
     for (const char *at = code; *at;) {
+        if (*at == '"') /* assembly names no helper */
+            at = strchr(at + 1, '"');
         Span word = word_at(at);
         bool is_local = word.length && (is_digit(at[0]) || (at[0] == 'v' && is_digit(at[1])));
         if (word.length && !is_local &&
@@ -220,6 +222,7 @@ void helpers_collect(KernelSource *source, Arena *arena, const char *code, const
     bool has_avx2 = isa == ISA_AVX2 || isa == ISA_AVX512;
     const char *const texts[] = {
         isa == ISA_OPENCL ? opencl_text : "",
+        isa == ISA_CUDA ? cuda_text : "",
         target_is_gpu(target) ? scalars_text : "",
         isa == ISA_AVX512 ? avx512_text : "",
         has_avx2 ? avx2_text : "",

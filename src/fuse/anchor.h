@@ -40,7 +40,8 @@ typedef struct ValueInfo {
     bool is_updated;  /* in place */
     bool is_sent;     /* by a collective */
     Tensor tensor;
-    const struct Link *link; /* its part in an attention */
+    const struct Link *link;        /* its part in an attention */
+    struct LibraryProduct *product; /* that it is the result of, or in the epilogue of */
     Anchor *anchor;
     struct Group *last_reader;
     VEC(Anchor *) readers;

@@ -5,6 +5,7 @@
 #include "fuse/anchor.h"
 
 #include "base/arith.h"
+#include "fuse/library.h"
 
 #include <math.h>
 
@@ -204,6 +205,17 @@ static bool must_precede_update(const Chooser *chooser, const Node *node)
            2 * count_of(node_result(node, 0)) <= count_of(node_operand(node, 0));
 }
 
+static bool ends_library_product(const Chooser *chooser, const Node *node)
+{
+    bool is_only_use[2] = {0};
+    for (int at = 0; at < min_i64(node->operands.count, 2); at++) {
+        const Estimate *operand = &chooser->estimates[node_operand(node, at)->id];
+        is_only_use[at] = operand->uses == 1 &&
+                          operand->region == chooser->estimates[node_result(node, 0)->id].region;
+    }
+    return library_take_epilogue(chooser->fuser, node, is_only_use);
+}
+
 static void decide(Chooser *chooser, const Node *node)
 {
     const Value *result = node_result(node, 0);
@@ -219,8 +231,8 @@ static void decide(Chooser *chooser, const Node *node)
     /* Storing what is mostly unread, or a mere repetition of something smaller, gains nothing. */
     bool pays = cost > FREE_COST && repeats * cost > STORE_COST &&
                 node->op != OP_BROADCAST_IN_DIM && node->op != OP_WINDOWS;
-    info->is_boundary =
-        (info->is_stored && !is_free) || is_too_large || pays || must_precede_update(chooser, node);
+    info->is_boundary = ends_library_product(chooser, node) || (info->is_stored && !is_free) ||
+                        is_too_large || pays || must_precede_update(chooser, node);
 }
 
 static const Value *through_reshapes(const Value *value)
@@ -268,6 +280,8 @@ static void decide_region(Chooser *chooser, const Region *region)
         }
         FOR_EACH (result, node->results)
             chooser->fuser->values[result->id].is_boundary = true;
+        if (role == ROLE_MATMUL)
+            library_take_product(chooser->fuser, node);
         if (role == ROLE_UPDATE)
             separate_from_target(chooser, node);
         if (role == ROLE_CONTROL)

@@ -1,6 +1,8 @@
 /* Whether two groups can share a loop nest. */
 #include "fuse/group.h"
 
+#include "fuse/library.h"
+
 #include <string.h>
 
 enum {
@@ -126,6 +128,10 @@ bool group_unite(const Group *a, const Group *b, Group *merged)
     if (b->role > ROLE_MATMUL || (b->role == ROLE_MATMUL && a->role != ROLE_INLINE) ||
         a->size + b->size > MOST_GROUP_SIZE || a->members.count + b->members.count > MOST_MEMBERS ||
         placement_in(&b->frame, a->members.items[0]) == PLACED_NOWHERE)
+        return false;
+    if (b->role == ROLE_MATMUL &&
+        !library_admits(a->fuser, b->members.items[0],
+                        a->members.count == 1 ? a->members.items[0] : NULL))
         return false;
     *merged = (Group){.fuser = a->fuser,
                       .members = in_program_order(a->fuser->arena, a->members, b->members),

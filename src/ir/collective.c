@@ -26,7 +26,7 @@ const char *collective_name(CollectiveKind kind)
 
 const char *transport_name(Transport transport)
 {
-    return transport == TRANSPORT_MPI ? "mpi" : "local";
+    return transport == TRANSPORT_NCCL ? "nccl" : transport == TRANSPORT_MPI ? "mpi" : "local";
 }
 
 int64_t collective_chunk_bytes(const Collective *collective)

@@ -19,7 +19,7 @@ typedef enum CollectiveKind {
 } CollectiveKind;
 
 /* The back end that carries a collective. */
-typedef enum Transport { TRANSPORT_LOCAL, TRANSPORT_MPI } Transport;
+typedef enum Transport { TRANSPORT_LOCAL, TRANSPORT_MPI, TRANSPORT_NCCL } Transport;
 
 /* One operand and its result. Each is a single chunk, or a chunk for each member, end to end. */
 typedef struct Part {
@@ -43,7 +43,8 @@ typedef struct Collective {
     const Part *parts;
 } Collective;
 
-/* Dense host memory. An output overlaps nothing, but that of an all-reduce may be its input. */
+/* Dense memory: the host's, or for NCCL the device's. An output overlaps nothing, but that of an
+ * all-reduce may be its input. */
 typedef struct CommBuffer {
     void *address;
     int64_t bytes;

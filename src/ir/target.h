@@ -22,8 +22,11 @@ typedef struct GpuLimits {
     int block_threads;
     int64_t threads[3], blocks[3]; /* the most along x, y and z */
     int64_t shared_bytes;          /* for each block */
+    /* Multiply-adds from which a product goes to the device's library; 0 if it has none. */
+    int64_t least_library_volume;
     bool has_f64;
-    bool has_exchange; /* the threads of a warp can read each other's registers */
+    bool has_grid_barriers; /* blocks may wait for each other, if they all fit at once */
+    bool has_exchange;      /* the threads of a warp can read each other's registers */
 } GpuLimits;
 
 typedef struct Target {

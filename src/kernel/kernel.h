@@ -101,6 +101,16 @@ typedef struct Grid {
     int64_t blocks[3], threads[3];
 } Grid;
 
+static inline int64_t grid_blocks(const Grid *grid)
+{
+    return grid->blocks[0] * grid->blocks[1] * grid->blocks[2];
+}
+
+static inline int64_t grid_threads(const Grid *grid)
+{
+    return grid->threads[0] * grid->threads[1] * grid->threads[2];
+}
+
 /* For a CPU it is printed as `void name(void *const *arguments, void *scratch, int64_t task)`, and
  * a launch calls it once for each task below task_count, on any threads and in any order. On a GPU
  * each thread of `grid` runs it, and it has one task and one lane. */
@@ -117,5 +127,8 @@ typedef struct Kernel {
     Block body;
     int instr_count;
 } Kernel;
+
+/* Whether it holds a barrier with FENCE_GRID. */
+bool waits_for_grid(Block block);
 
 #endif

@@ -21,6 +21,9 @@ MatmulDescriptor matmul_normalize(MatmulDescriptor descriptor)
         descriptor.has_bias = descriptor.has_addend = false;
         descriptor.result = descriptor.accumulator;
     }
+    descriptor.may_round_operands &= descriptor.policy != POLICY_GENERATED &&
+                                     descriptor.left.element == ELEMENT_F32 &&
+                                     descriptor.accumulator == ELEMENT_F32;
 
     return descriptor;
 }
@@ -35,7 +38,8 @@ MatmulKey matmul_key(const MatmulDescriptor *d)
 {
     return (MatmulKey){{d->batch, d->rows, d->columns, d->depth, OPERAND_WORDS(d->left),
                         OPERAND_WORDS(d->right), d->accumulator, d->result, d->activation,
-                        d->has_bias, d->has_addend, d->lanes, d->policy, d->workspace_limit}};
+                        d->has_bias, d->has_addend, d->may_round_operands, d->lanes, d->policy,
+                        d->workspace_limit}};
 }
 
 bool matmul_key_equal(const MatmulKey *a, const MatmulKey *b)

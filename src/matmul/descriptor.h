@@ -50,7 +50,8 @@ typedef struct MatmulDescriptor {
     Element accumulator, result; /* the bias and the addend have the result's element */
     MatmulActivation activation;
     bool has_bias, has_addend;
-    int lanes; /* of the kernel's vectors, which its widest element decides */
+    bool may_round_operands; /* a library may cut f32 operands to 10 bits of fraction */
+    int lanes;               /* of the kernel's vectors, which its widest element decides */
     MatmulPolicy policy;
     int64_t workspace_limit; /* in bytes */
 } MatmulDescriptor;
@@ -60,7 +61,7 @@ typedef struct MatmulDescriptor {
 MatmulDescriptor matmul_normalize(MatmulDescriptor descriptor);
 
 /* Every field, free of padding: what is hashed, compared and stored. */
-enum { MATMUL_KEY_WORDS = 24 };
+enum { MATMUL_KEY_WORDS = 25 };
 
 typedef struct MatmulKey {
     int64_t words[MATMUL_KEY_WORDS];

@@ -27,6 +27,27 @@ static Transport transport_for(const Collective *c, Processes processes)
     return TRANSPORT_LOCAL;
 }
 
+/* NCCL lacks 16-bit integers and bitwise operations, and its maximum and minimum would drop NaN. */
+static bool nccl_combines(Op combiner, Element element)
+{
+    bool is_arithmetic = combiner == OP_ADD || combiner == OP_MULTIPLY;
+    bool is_extreme = combiner == OP_MAXIMUM || combiner == OP_MINIMUM;
+    int bits = element_bits(element);
+    if (element == ELEMENT_BOOL)
+        return is_arithmetic || is_extreme || combiner == OP_AND || combiner == OP_OR;
+    if (element_is(element, CLASS_INTEGER))
+        return (is_arithmetic || is_extreme) && (bits == 8 || bits >= 32);
+    return element_is(element, CLASS_COMPLEX) ? combiner == OP_ADD : is_arithmetic && bits >= 16;
+}
+
+static bool suits_nccl(const Collective *c, const Target *target)
+{
+    for (int part = 0; c->node->regions.count && part < c->part_count; part++)
+        if (!nccl_combines(c->combiner, c->parts[part].element))
+            return false;
+    return target->isa == ISA_CUDA;
+}
+
 bool has_back_end(const Node *node)
 {
     return is_communication(node) &&
@@ -38,7 +59,9 @@ Status add_collective(Program *program, const Node *node, Processes processes, E
     Arena *arena = program->module->arena;
     Collective collective;
     TRY(collective_of(arena, node, program_device_count(program), &collective, error));
-    collective.transport = transport_for(&collective, processes);
+    collective.transport = suits_nccl(&collective, &program->target)
+                               ? TRANSPORT_NCCL
+                               : transport_for(&collective, processes);
     vec_push(arena, &program->collectives, collective);
     return OK;
 }

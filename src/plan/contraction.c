@@ -1,5 +1,6 @@
 #include "plan/contraction.h"
 
+#include "ir/products.h"
 #include "matmul/schedule.h"
 #include "schedule/automatic.h"
 
@@ -62,13 +63,30 @@ static void write_library_call(Arena *arena, const MatmulSite *site, UnitCode *c
     vec_push(arena, &code->launches, call);
 }
 
-Status plan_contraction(Generator *generator, Schedule *schedule, UnitCode *code)
+/* As on XLA's GPUs, only the highest precision keeps an f32 product off the tensor cores. */
+static bool may_round_operands(const Schedule *schedule, const Unit *unit)
+{
+    if (!schedule->target->gpu.least_library_volume)
+        return false;
+    Nodes nodes = unit_nodes(schedule->arena, unit);
+    FOR_EACH (node, nodes) {
+        Ints precision = dot_precision(node);
+        FOR_EACH (wanted, precision)
+            if (wanted == PRECISION_HIGHEST)
+                return false;
+    }
+    return true;
+}
+
+Status plan_contraction(Generator *generator, const Unit *unit, Schedule *schedule, UnitCode *code)
 {
     MatmulSite site;
     if (!matmul_site_of(schedule, matmul_cache_policy(generator->matmuls), &site)) {
         schedule_automatically(schedule);
         return OK;
     }
+    site.descriptor.may_round_operands = may_round_operands(schedule, unit);
+    site.descriptor = matmul_normalize(site.descriptor);
     TRY(find_plan(generator, &site.descriptor, &code->plan));
     if (calls_library(code->plan))
         write_library_call(generator->scratch, &site, code);

@@ -7,6 +7,6 @@
 
 /* Sets `code->plan`, and then either schedules a fresh schedule of a matmul fusion as the plan
  * says, or writes the call of the plan's library into `code`. */
-Status plan_contraction(Generator *generator, Schedule *schedule, UnitCode *code);
+Status plan_contraction(Generator *generator, const Unit *unit, Schedule *schedule, UnitCode *code);
 
 #endif

@@ -1,5 +1,6 @@
 #include "plan/generate.h"
 
+#include "base/arith.h"
 #include "linalg/linalg.h"
 #include "lower/lower.h"
 #include "matmul/attention.h"
@@ -30,7 +31,8 @@ static KernelSource keep_source(Arena *arena, KernelSource source)
                          .symbol = arena_string(arena, source.symbol, strlen(source.symbol)),
                          .code = arena_string(arena, source.code, strlen(source.code)),
                          .argument_count = source.argument_count,
-                         .barrier_count = source.barrier_count};
+                         .barrier_count = source.barrier_count,
+                         .is_cooperative = source.is_cooperative};
     FOR_EACH (helper, source.helpers)
         vec_push(arena, &kept.helpers, arena_string(arena, helper, strlen(helper)));
     return kept;
@@ -128,6 +130,30 @@ static Status generate_by_hand(Generator *generator, const Unit *unit, Arena *ar
     return OK;
 }
 
+/* What one processor is sure to hold of a kernel that bounds its registers to suit. */
+static bool fits_at_once(const Kernel *kernel, const GpuLimits *limits)
+{
+    enum { MOST_BLOCKS = 16, RESERVED_BYTES = 1024 };
+    int64_t blocks = ceil_div(grid_blocks(&kernel->grid), limits->processors);
+    return blocks <= MOST_BLOCKS &&
+           blocks * round_up(grid_threads(&kernel->grid), limits->warp) <= limits->block_threads &&
+           blocks * (kernel->shared_bytes + RESERVED_BYTES) <= limits->shared_bytes;
+}
+
+/* Whether the schedule lowers with its grid barriers kept, to launches that the device can hold. */
+static bool lower_cooperatively(Schedule *schedule, Lowered *lowered)
+{
+    schedule->keeps_grid_barriers = schedule->target->gpu.has_grid_barriers;
+    bool works =
+        schedule->keeps_grid_barriers && lower_schedule(schedule, lowered, &(Error){0}) == OK;
+    schedule->keeps_grid_barriers = false;
+    for (int at = 0; works && at < lowered->launches.count; at++) {
+        const Kernel *kernel = &lowered->launches.items[at].kernel;
+        works = !waits_for_grid(kernel->body) || fits_at_once(kernel, &schedule->target->gpu);
+    }
+    return works;
+}
+
 static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena)
 {
     const Fusion *fusion = fusion_of(arena, unit);
@@ -135,7 +161,7 @@ static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena
     UnitCode *code = NEW(generator->scratch, UnitCode);
     map_set(generator->scratch, &generator->codes, unit, code);
     if (fusion->kind == FUSION_MATMUL)
-        TRY(plan_contraction(generator, schedule, code));
+        TRY(plan_contraction(generator, unit, schedule, code));
     else if (fusion->kind == FUSION_ATTENTION)
         schedule_attention(schedule);
     else
@@ -143,7 +169,8 @@ static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena
     if (calls_library(code->plan))
         return OK;
     Lowered lowered;
-    if (lower_schedule(schedule, &lowered, generator->error) != OK) {
+    if (!lower_cooperatively(schedule, &lowered) &&
+        lower_schedule(schedule, &lowered, generator->error) != OK) {
         error_prefix(generator->error, "internal error in the %s scheduler: ", schedule->scheduler);
         error_blame(generator->error, unit->node);
         return generator->error->status = ERR_INTERNAL;

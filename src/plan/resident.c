@@ -1,45 +1,26 @@
 #include "plan/resident.h"
 
 #include "base/arith.h"
+#include "plan/resident_loop.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum {
-    /* In cycles: beyond this a launch's own cost no longer shows, and threads soon would pay. */
-    MOST_LAUNCH_WORK = 8192,
     MOST_CODE_BYTES = 160 << 10,
-    MOST_LOCAL_BYTES = 256,
     MOST_COPIED_BYTES = 64 << 10,
     DEEPEST_NESTING = 16,
 };
 
-typedef struct Loop {
-    Arena *scratch;
-    Program *program;
-    int *references; /* by slot: how many steps name it, less those printed so far */
-    int *numbers;    /* by slot: its place in `slots`, plus one */
-    IntVec slots;
-    VEC(const KernelSource *) parts;
-    Step launch;
-    Text text;
-    int indent;
-    int64_t work, code_bytes, scratch_bytes;
-} Loop;
-
-static const Slot *slot_at(const Loop *loop, int slot)
-{
-    return &loop->program->slots.items[slot];
-}
-
 static bool admit(Loop *loop, const Step *step, int depth)
 {
+    loop->mentions += step->slots.count;
     if (step->kind == STEP_LAUNCH) {
         const ProgramKernel *kernel = &loop->program->kernels.items[step->kernel];
+        vec_push(loop->scratch, &loop->kernels, kernel);
         loop->work += kernel->work + 1;
         loop->code_bytes += (int64_t)strlen(kernel->source.code);
         loop->scratch_bytes = max_i64(loop->scratch_bytes, kernel->scratch_bytes);
-        return !step->plan && kernel->work <= MOST_LAUNCH_WORK &&
+        return !step->plan && kernel->work <= loop->language->most_launch_work &&
                loop->code_bytes <= MOST_CODE_BYTES;
     }
     if (step->kind == STEP_COPY)
@@ -53,7 +34,7 @@ static bool admit(Loop *loop, const Step *step, int depth)
     return true;
 }
 
-static const char *name_of(Loop *loop, int slot)
+const char *loop_name_of(Loop *loop, int slot)
 {
     if (!loop->numbers[slot]) {
         vec_push(loop->scratch, &loop->slots, slot);
@@ -62,7 +43,7 @@ static const char *name_of(Loop *loop, int slot)
     return arena_printf(loop->scratch, "s%d", loop->numbers[slot] - 1);
 }
 
-static PRINTF_LIKE(2, 3) void line(Loop *loop, const char *format, ...)
+void loop_line(Loop *loop, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -72,52 +53,15 @@ static PRINTF_LIKE(2, 3) void line(Loop *loop, const char *format, ...)
     va_end(arguments);
 }
 
-/* Such a slot is a local array, which nothing else can alias. */
-static bool is_local(const Slot *slot)
+static const char *read_slot(Loop *loop, const char *type, int slot)
 {
-    return slot->bytes && slot->bytes <= MOST_LOCAL_BYTES;
-}
-
-/* The type that a slot is moved in. Floats that moved as integers would be kept in integer
- * registers, and cross over twice on each trip. */
-static Element unit_of(const Slot *slot)
-{
-    bool is_float = slot->element == ELEMENT_F32 || slot->element == ELEMENT_F64;
-    return is_float && is_local(slot) && slot->bytes % element_bytes(slot->element) == 0
-               ? slot->element
-               : ELEMENT_U8;
-}
-
-static void print_move(Loop *loop, const Slot *slot, const char *from, const char *to)
-{
-    enum { MOST_MOVED_ELEMENTS = 4 };
-    const char *unit = element_name(unit_of(slot));
-    int64_t count = slot->bytes / element_bytes(unit_of(slot));
-    if (unit_of(slot) == ELEMENT_U8 || count > MOST_MOVED_ELEMENTS) {
-        line(loop, "__builtin_memcpy(%s, %s, %" PRId64 ");", to, from, slot->bytes);
-        return;
-    }
-    for (int at = 0; at < count; at++)
-        line(loop, "((%s_memory *)%s)[%d] = ((%s_memory *)%s)[%d];", unit, to, at, unit, from, at);
+    return loop->language->read(loop->scratch, type, loop_name_of(loop, slot));
 }
 
 static void print_copy(Loop *loop, int from, int to)
 {
-    const char *source = name_of(loop, from);
-    print_move(loop, slot_at(loop, from), source, name_of(loop, to));
-}
-
-static void print_launch(Loop *loop, const Step *step)
-{
-    const ProgramKernel *kernel = &loop->program->kernels.items[step->kernel];
-    vec_push(loop->scratch, &loop->parts, &kernel->source);
-    Text arguments = {.arena = loop->scratch};
-    FOR_EACH (slot, step->slots)
-        text_printf(&arguments, "%s, ", name_of(loop, slot));
-    if (kernel->task_count > 1)
-        line(loop, "for (i64 part = 0; part < %" PRId64 "; part++)", kernel->task_count);
-    line(loop, "inline_%s((void *[]){%s0}, scratch, %s);", kernel->source.symbol,
-         text_string(&arguments), kernel->task_count > 1 ? "part" : "0");
+    const char *source = loop_name_of(loop, from);
+    loop->language->print_move(loop, slot_at(loop, from), source, loop_name_of(loop, to));
 }
 
 static void print_step(Loop *loop, const Step *step);
@@ -132,52 +76,53 @@ static void print_body(Loop *loop, Steps steps)
 
 static void print_case(Loop *loop, const Step *step)
 {
-    line(loop, "switch (*(i32_memory *)%s) {", name_of(loop, step->slots.items[0]));
+    loop_line(loop, "switch (%s) {", read_slot(loop, "i32", step->slots.items[0]));
     FOR_EACH (body, step->bodies) {
         if (body_at + 1 < step->bodies.count)
-            line(loop, "case %d:", body_at);
+            loop_line(loop, "case %d:", body_at);
         else
-            line(loop, "default:");
+            loop_line(loop, "default:");
         print_body(loop, body);
-        line(loop, "    break;");
+        loop_line(loop, "    break;");
     }
-    line(loop, "}");
+    loop_line(loop, "}");
 }
 
-/* Local carries are copied. Others change places, and after an odd number of trips once more. */
+/* Small carries are copied. Others change places, and after an odd number of trips once more. */
 static void print_exchanges(Loop *loop, const Step *step, bool is_final)
 {
     loop->indent += 4;
     for (int pair = 1; pair < step->slots.count; pair += 2) {
         int present = step->slots.items[pair], next = step->slots.items[pair + 1];
-        if (is_local(slot_at(loop, present))) {
+        if (slot_at(loop, present)->bytes &&
+            slot_at(loop, present)->bytes <= loop->language->most_copied_carry) {
             if (!is_final)
                 print_copy(loop, next, present);
             continue;
         }
         if (is_final)
             print_copy(loop, present, next);
-        const char *first = name_of(loop, present), *second = name_of(loop, next);
-        line(loop, "{ void *held = %s; %s = %s; %s = held; }", first, first, second, second);
+        const char *first = loop_name_of(loop, present), *second = loop_name_of(loop, next);
+        loop_line(loop, "{ u8 *held = %s; %s = %s; %s = held; }", first, first, second, second);
     }
     loop->indent -= 4;
 }
 
 static void print_while(Loop *loop, const Step *step)
 {
-    line(loop, "for (i32 odd = 0;; odd ^= 1) {");
+    loop_line(loop, "for (i32 odd = 0;; odd ^= 1) {");
     print_body(loop, step->bodies.items[0]);
-    line(loop, "    if (!*(u8_memory *)%s) {", name_of(loop, step->slots.items[0]));
-    line(loop, "        if (!odd) break;");
+    loop_line(loop, "    if (!%s) {", read_slot(loop, "u8", step->slots.items[0]));
+    loop_line(loop, "        if (!odd) break;");
     loop->indent += 4;
     print_exchanges(loop, step, true);
-    line(loop, "    break;");
-    line(loop, "}");
-    line(loop, "if (*cancellations != cancellations_at_start) return;");
+    loop_line(loop, "    break;");
+    loop_line(loop, "}");
+    loop_line(loop, "if (%s) return;", loop->language->is_cancelled);
     loop->indent -= 4;
     print_body(loop, step->bodies.items[1]);
     print_exchanges(loop, step, false);
-    line(loop, "}");
+    loop_line(loop, "}");
 }
 
 static void print_step(Loop *loop, const Step *step)
@@ -188,7 +133,7 @@ static void print_step(Loop *loop, const Step *step)
         FOR_EACH (node, step->nodes)
             vec_push(loop->program->module->arena, &loop->launch.nodes, node);
     if (step->kind == STEP_LAUNCH)
-        print_launch(loop, step);
+        loop->language->print_launch(loop, step);
     else if (step->kind == STEP_COPY)
         print_copy(loop, step->slots.items[0], step->slots.items[1]);
     else
@@ -201,28 +146,26 @@ static bool may_change(const Program *program, const Slot *slot)
                                        : slot->kind != SLOT_CONSTANT;
 }
 
-/* A small temporary that no other step names has no memory outside the function. */
+/* A local temporary that no other step names has no memory outside the function. */
 static void declare_slot(Loop *loop, int number, Text *epilogue)
 {
+    const LoopLanguage *language = loop->language;
     const Slot *slot = slot_at(loop, number);
-    const char *name = name_of(loop, number);
-    const char *home = arena_printf(loop->scratch, "arguments[%d]", loop->launch.slots.count);
-    if (is_local(slot))
-        line(loop, "_Alignas(8) %s %s[%" PRId64 "];",
-             unit_of(slot) == ELEMENT_U8 ? "u8" : element_name(unit_of(slot)), name,
-             slot->bytes / element_bytes(unit_of(slot)));
-    else
-        line(loop, "void *%s = %s;", name, home);
-    if (is_local(slot) && slot->kind == SLOT_TEMPORARY && !loop->references[number])
+    const char *name = loop_name_of(loop, number);
+    const char *home = language->argument(loop->scratch, loop->launch.slots.count);
+    bool is_local = language->declare_local(loop, slot, name);
+    if (is_local && slot->kind == SLOT_TEMPORARY && !loop->references[number])
         return;
     vec_push(loop->program->module->arena, &loop->launch.slots, number);
-    if (!is_local(slot))
+    if (!is_local) {
+        loop_line(loop, "u8 *%s = %s;", name, home);
         return;
-    print_move(loop, slot, home, name);
+    }
+    language->print_move(loop, slot, home, name);
     if (may_change(loop->program, slot)) {
         Text prologue = loop->text;
         loop->text = *epilogue;
-        print_move(loop, slot, name, home);
+        language->print_move(loop, slot, name, home);
         *epilogue = loop->text;
         loop->text = prologue;
     }
@@ -236,9 +179,6 @@ static const char *print_function(Loop *loop, const Step *step)
     loop->text = epilogue;
     FOR_EACH (number, loop->slots)
         declare_slot(loop, number, &epilogue);
-    int count = loop->launch.slots.count;
-    line(loop, "const volatile u32 *cancellations = arguments[%d];", count);
-    line(loop, "const u32 cancellations_at_start = *(const u32 *)arguments[%d];", count + 1);
     FOR_EACH (number, loop->slots)
         loop->numbers[number] = 0;
     FOR_EACH (number, loop->launch.slots)
@@ -253,18 +193,20 @@ static bool make_resident(const Loop *common, Step *step)
     Program *program = common->program;
     Arena *arena = program->module->arena;
     Loop loop = *common;
-    if (!admit(&loop, step, 0))
+    if (!admit(&loop, step, 0) || (loop.language->prepare && !loop.language->prepare(&loop)))
         return false;
     loop.launch = (Step){.kind = STEP_LAUNCH, .kernel = program->kernels.count};
     const char *body = print_function(&loop, step);
-    ProgramKernel kernel = {
-        .source = emit_c_caller(arena, body, loop.parts.items, loop.parts.count, &program->target),
-        .task_count = 1,
-        .scratch_bytes = loop.scratch_bytes,
-        .work = loop.work,
-        .is_unbounded = true,
-        .scheduler = "resident loop",
-        .schedule = ""};
+    ProgramKernel kernel = {.task_count = 1,
+                            .scratch_bytes = loop.scratch_bytes,
+                            .work = loop.work,
+                            .is_unbounded = true,
+                            .scheduler = "resident loop",
+                            .schedule = ""};
+    const KernelSource **parts = NEW_ARRAY(loop.scratch, const KernelSource *, loop.kernels.count);
+    FOR_EACH (part, loop.kernels)
+        parts[part_at] = &part->source;
+    loop.language->finish(&loop, body, parts, &kernel);
     FOR_EACH (known, program->kernels)
         if (strcmp(known.source.symbol, kernel.source.symbol) == 0 &&
             known.scratch_bytes == kernel.scratch_bytes)
@@ -311,7 +253,10 @@ static void keep_launched(Program *program, Steps steps, const ProgramKernel *ol
 
 void make_loops_resident(Arena *scratch, Program *program)
 {
+    if (program->target.isa == ISA_OPENCL)
+        return;
     Loop common = {.scratch = scratch,
+                   .language = program->target.isa == ISA_CUDA ? &cuda_loops : &c_loops,
                    .program = program,
                    .references = NEW_ARRAY(scratch, int, program->slots.count),
                    .numbers = NEW_ARRAY(scratch, int, program->slots.count),

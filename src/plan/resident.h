@@ -3,10 +3,10 @@
 
 #include "plan/program.h"
 
-/* Turns each innermost loop of small launches into one kernel, so that a trip costs no launch and
- * the C compiler can keep its carries in registers. The kernel returns every so many trips, which
- * lets the run be cancelled.
- * Needs: placed slots.  Leaves: only the kernels that are still launched. */
+/* Turns each nest of loops of small launches into one kernel, so that a trip costs no launch and
+ * its carries stay in registers, or in a GPU's shared memory. The kernel watches for cancellation,
+ * which OpenCL cannot do, so its loops stay on the host. Needs: placed slots.  Leaves: only the
+ * kernels that are still launched. */
 void make_loops_resident(Arena *scratch, Program *program);
 
 #endif

@@ -167,28 +167,57 @@ static Status branch(const Interpreter *in, const Step *step)
     return interpret(in, &step->bodies.items[is_in_range ? index : step->bodies.count - 1]);
 }
 
-Status interpret(const Interpreter *interpreter, const Steps *steps)
+static Status perform_step(const Interpreter *in, const Step *step)
 {
-    for (int at = 0; at < steps->count; at++) {
-        const Step *step = &steps->items[at];
-        TRY(check_cancelled(interpreter));
-        switch (step->kind) {
-        case STEP_LAUNCH: TRY(launch(interpreter, step)); break;
-        case STEP_MATMUL: TRY(multiply(interpreter, step)); break;
-        case STEP_COPY:
-            TRY(copy_slot(interpreter, step->slots.items[0], step->slots.items[1]));
-            break;
-        case STEP_EVALUATE:
-            TRY(on_host(interpreter, step, step->function->body->parameters.count, evaluate));
-            break;
-        case STEP_WHILE: TRY(repeat(interpreter, step)); break;
-        case STEP_CASE: TRY(branch(interpreter, step)); break;
-        case STEP_START:
-            TRY(member_start(interpreter->member, step, interpreter->addresses,
-                             interpreter->error));
-            break;
-        case STEP_WAIT: TRY(member_wait(interpreter->member, step, interpreter->error)); break;
+    switch (step->kind) {
+    case STEP_LAUNCH: return launch(in, step);
+    case STEP_MATMUL: return multiply(in, step);
+    case STEP_COPY: return copy_slot(in, step->slots.items[0], step->slots.items[1]);
+    case STEP_EVALUATE: return on_host(in, step, step->function->body->parameters.count, evaluate);
+    case STEP_WHILE: return repeat(in, step);
+    case STEP_CASE: return branch(in, step);
+    case STEP_START: return member_start(in->member, step, in->addresses, in->error);
+    case STEP_WAIT: return member_wait(in->member, step, in->error);
+    }
+    return OK;
+}
+
+static Status perform_stretch(const Stretch *stretch)
+{
+    for (int at = 0; at < stretch->count; at++)
+        TRY(perform_step(stretch->context, &stretch->steps[at]));
+    return OK;
+}
+
+static bool needs_no_answer(const Program *program, const Step *step)
+{
+    return step->kind == STEP_LAUNCH ? !program->kernels.items[step->kernel].is_unbounded
+                                     : step->kind == STEP_MATMUL || step->kind == STEP_COPY;
+}
+
+/* How many steps from `first` on the host only enqueues. */
+static int count_enqueued(const Program *program, const Steps *steps, int first)
+{
+    const Step *step = steps->items + first;
+    while (step < steps->items + steps->count && needs_no_answer(program, step))
+        step++;
+    return (int)(step - steps->items) - first;
+}
+
+Status interpret(const Interpreter *in, const Steps *steps)
+{
+    enum { LEAST_REPLAYED_STEPS = 3 };
+    for (int at = 0; at < steps->count;) {
+        TRY(check_cancelled(in));
+        int count = in->backend->replay ? count_enqueued(in->program, steps, at) : 0;
+        if (count < LEAST_REPLAYED_STEPS) {
+            TRY(perform_step(in, &steps->items[at++]));
+            continue;
         }
+        Stretch stretch = {in->program,   &steps->items[at], count,
+                           in->addresses, perform_stretch,   in};
+        TRY(in->backend->replay(in->device, &stretch, in->error));
+        at += count;
     }
     return OK;
 }

@@ -56,6 +56,7 @@ void member_begin(Member *member, int64_t run)
                 .devices = executable->devices.items,
                 .check = member_check,
                 .context = member,
+                .device = device,
                 .threads = backend->host_threads ? backend->host_threads(device) : NULL};
 }
 
@@ -161,7 +162,8 @@ Status member_start(Member *member, const Step *step, void *const *addresses, Er
         flight->buffers[first + slot_at] =
             (CommBuffer){addresses[slot], program->slots.items[slot].bytes};
     flight->is_on_device = !member->executable->client->backend->has_host_memory;
-    return take_off(member, flight, collective, flight->is_on_device, error);
+    bool is_staged = flight->is_on_device && collective->transport != TRANSPORT_NCCL;
+    return take_off(member, flight, collective, is_staged, error);
 }
 
 static Status land(Member *member, Flight *flight, Error *error)

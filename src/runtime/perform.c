@@ -107,9 +107,14 @@ static Status perform_runs(Job *const *jobs, int count, Error *error)
     float_mode_enter(&mode);
     Status status = take_turns(jobs, count, executable->program->steps);
     float_mode_leave(&mode);
+    /* After a failure too, since the run's memory and kernels are about to be let go. */
+    for (int at = 0; at < count; at++) {
+        Error later;
+        Status finished = backend_finish(executable->client->backend, jobs[at]->executor->device,
+                                         status == OK ? error : &later);
+        status = status == OK ? finished : status;
+    }
     TRY(status);
-    for (int at = 0; at < count; at++)
-        TRY(backend_finish(executable->client->backend, jobs[at]->executor->device, error));
     if (!executable->is_timed)
         return OK;
     int64_t each = (host_nanoseconds() - start) / count;

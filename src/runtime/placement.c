@@ -87,6 +87,8 @@ Status placement_load(const Executable *executable, Placement *placement, Error 
 void placement_unload(const Executable *executable, const Placement *placement)
 {
     Client *client = executable->client;
+    if (client->backend->forget)
+        client->backend->forget(placement->executor->device, executable->program);
     if (!borrows_code(executable, placement))
         client->backend->unload(code_holder(client, placement), placement->code,
                                 executable->program->kernels.count);

@@ -9,7 +9,7 @@
 
 enum { MOST_THREADS = 1024, DEFAULT_TIMEOUT_SECONDS = 600, MOST_TIMEOUT_SECONDS = 1000000000 };
 
-static const Backend *const backends[] = {&cpu_backend, &opencl_backend};
+static const Backend *const backends[] = {&cpu_backend, &opencl_backend, &cuda_backend};
 
 static const char *const engine_names[] = {
     [ENGINE_AUTO] = "auto", [ENGINE_COMPILED] = "compiled", [ENGINE_REFERENCE] = "reference"};
@@ -35,10 +35,10 @@ static Status parse_devices(const char *text, Settings *settings, Error *error)
         if (strlen(backends[at]->name) == length && memcmp(backends[at]->name, text, length) == 0)
             settings->backend = backends[at];
     if (!settings->backend)
-        return fail(
-            error, ERR_UNSUPPORTED,
-            "PLAIT_DEVICES: there is no back end for '%s'; use cpu or opencl, with :N for several",
-            text);
+        return fail(error, ERR_UNSUPPORTED,
+                    "PLAIT_DEVICES: there is no back end for '%s'; use cpu, opencl or cuda, with "
+                    ":N for several",
+                    text);
     settings->device_count = text[length] ? parse_count(text + length + 1, MOST_DEVICES) : 1;
     if (!settings->device_count)
         return fail(error, ERR_INVALID, "PLAIT_DEVICES: the count in '%s' must be from 1 to %d",

@@ -1,4 +1,5 @@
 /* Reductions and contractions. */
+#include "ir/products.h"
 #include "simplify/rewriter.h"
 
 static Values initial_values(Rewriter *r, const Node *node)
@@ -124,7 +125,7 @@ Value *simplify_dot(Rewriter *r, Node *node)
     changes += absorb_transpose(&lhs) + absorb_transpose(&rhs);
     if (!changes)
         return NULL;
-    Value *dot = build_dot(b, &lhs, &rhs, type.element, node_ints(node, KEY_PRECISION_CONFIG));
+    Value *dot = build_dot(b, &lhs, &rhs, type.element, dot_precision(node));
     return build_reshape(b, dot, type_dims(type));
 }
 
@@ -147,7 +148,8 @@ Value *swap_transposed_dot(Rewriter *r, Node *transpose)
     FOR_EACH (axis, permutation)
         if (axis >= batch)
             permutation.items[axis_at] += axis < batch + left ? right : -left;
-    Dims given = node_dims(dot, KEY_PRECISION_CONFIG), precision = {0};
+    Ints given = dot_precision(dot);
+    Dims precision = {0};
     while (given.count)
         dims_push(&precision, given.items[--given.count]);
     r->builder.location = dot->location;

@@ -16,6 +16,10 @@ typedef struct SimplifyOptions {
  * signature or a foreign operation has them; other functions only if a custom call names any. */
 Status simplify_module(Module *module, const SimplifyOptions *options, Error *error);
 
+/* Transposes the operands of products that suit the target's library, where their batch, free and
+ * contracting axes are not each a run. It follows simplify_module, which would undo it. */
+void arrange_for_library(Module *module, const Target *target);
+
 /* Turns a sum of a product that has no other use into plait.fma. It runs last and before fusion, so
  * that a value has the same bits wherever it is recomputed. */
 void contract_multiply_add(Module *module, const Target *target);

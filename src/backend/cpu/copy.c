@@ -117,3 +117,17 @@ void copy_array(ThreadPool *pool, void *to, const HostArray *from)
     thread_pool_run(pool, items, items * CYCLES_PER_ITEM + bytes / BYTES_PER_CYCLE, copy_items,
                     &copy);
 }
+
+Status pack_if_strided(ThreadPool *pool, const Allocator *allocator, const HostArray *array,
+                       void **packed, Error *error)
+{
+    size_t bytes = (size_t)type_bytes(array->type);
+    *packed = NULL;
+    if (!bytes || is_row_major(array))
+        return OK;
+    *packed = allocate_aligned(allocator, bytes, BUFFER_ALIGNMENT);
+    if (!*packed)
+        return fail(error, ERR_NO_MEMORY, "out of host memory moving %zu bytes", bytes);
+    copy_array(pool, *packed, array);
+    return OK;
+}

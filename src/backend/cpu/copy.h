@@ -13,4 +13,8 @@ bool is_row_major(const HostArray *array);
 /* Lays `from` out in row-major order. */
 void copy_array(ThreadPool *pool, void *to, const HostArray *from);
 
+/* Gives a row-major copy for the caller to deallocate, or NULL if `array` needs none. */
+Status pack_if_strided(ThreadPool *pool, const Allocator *allocator, const HostArray *array,
+                       void **packed, Error *error);
+
 #endif

@@ -29,43 +29,24 @@ static int32_t build_program(const Build *build)
     return device->cl.BuildProgram(build->program, 1, &device->facts.id, build->flags, NULL, NULL);
 }
 
-static Status add_kernel(const Build *build, Wanted wanted, KernelOrigin origin)
+static Status add_kernel(void *context, Wanted wanted, KernelOrigin origin)
 {
+    const Build *build = context;
     int32_t code = 0;
     ClKernel kernel = build->device->cl.CreateKernel(build->program, wanted.source->symbol, &code);
     TRY(opencl_check(code, "make a kernel", build->load->error));
     return kernel_add(build->load, wanted, (KernelHandles){.entry = kernel}, origin);
 }
 
-static bool open_binary(Build *build, Binary binary)
+static Status open_binary(void *context, Binary binary)
 {
+    Build *build = context;
     const Device *device = build->device;
     const unsigned char *bytes = binary.bytes;
     drop_program(build);
     build->program = device->cl.CreateProgramWithBinary(device->context, 1, &device->facts.id,
                                                         &binary.size, &bytes, NULL, &(int32_t){0});
-    return build->program && !build_program(build);
-}
-
-/* A binary that the driver no longer takes leaves its kernels to be compiled. */
-static void open_from_disk(Build *build)
-{
-    KernelLoad *load = build->load;
-    WantedList wanted = kernels_wanted(load);
-    Binary *binaries = NEW_ARRAY(load->arena, Binary, wanted.count);
-    FOR_EACH (kernel, wanted)
-        binaries[kernel_at] =
-            disk_cache_read(&load->disk, kernel_disk_key(build->maker, kernel.source));
-    for (int first = 0; first < wanted.count; first++) {
-        Binary binary = binaries[first];
-        bool is_open = binary.bytes && open_binary(build, binary);
-        for (int at = first; binary.bytes && at < wanted.count; at++) {
-            if (binaries[at].bytes != binary.bytes)
-                continue;
-            binaries[at] = (Binary){0};
-            is_open = is_open && add_kernel(build, wanted.items[at], FROM_DISK) == OK;
-        }
-    }
+    return build->program && !build_program(build) ? OK : ERR_SYSTEM;
 }
 
 static Status fail_to_build(const Build *build, int32_t code)
@@ -95,29 +76,22 @@ static void store_binary(const Build *build, const Digest *keys, int count)
         disk_cache_write(&build->load->disk, (Binary){bytes, size}, keys, count);
 }
 
-static Status compile_batch(Build *build, const Wanted *batch, int count)
+static Status compile_batch(Build *build, const Wanted *wanted, int count)
 {
     const Device *device = build->device;
-    Arena *arena = build->load->arena;
-    const KernelSource **sources = NEW_ARRAY(arena, const KernelSource *, count);
-    Digest *keys = NEW_ARRAY(arena, Digest, count);
-    for (int at = 0; at < count; at++) {
-        sources[at] = batch[at].source;
-        keys[at] = kernel_disk_key(build->maker, sources[at]);
-    }
-    Text text = {.arena = arena};
-    emit_unit(&text, sources, count, &device->options.target);
-    const char *source = text_string(&text);
+    KernelBatch batch =
+        kernel_batch(build->load, build->maker, &device->options.target, wanted, count);
     int32_t code = 0;
     drop_program(build);
-    build->program = device->cl.CreateProgramWithSource(device->context, 1, &source, NULL, &code);
+    build->program =
+        device->cl.CreateProgramWithSource(device->context, 1, &batch.source, NULL, &code);
     TRY(opencl_check(code, "take the kernels' source", build->load->error));
     code = build_program(build);
     if (code)
         return fail_to_build(build, code);
     for (int at = 0; at < count; at++)
-        TRY(add_kernel(build, batch[at], FROM_COMPILER));
-    store_binary(build, keys, count);
+        TRY(add_kernel(build, wanted[at], FROM_COMPILER));
+    store_binary(build, batch.keys, count);
     return OK;
 }
 
@@ -127,7 +101,7 @@ static Status load_missing(void *context)
     const char *maker =
         arena_printf(build->load->arena, "%s %s", build->device->facts.identity.hex, build->flags);
     build->maker = digest_bytes(maker, strlen(maker));
-    open_from_disk(build);
+    kernels_from_disk(build->load, build->maker, (BinaryLoader){open_binary, add_kernel, build});
     WantedList rest = kernels_wanted(build->load);
     for (int first = 0; first < rest.count; first += KERNELS_PER_BATCH)
         TRY(compile_batch(build, rest.items + first,

@@ -91,12 +91,10 @@ Status opencl_write(Device *device, void *address, const HostArray *source, Erro
     int64_t bytes = type_bytes(source->type);
     if (!bytes)
         return OK;
-    if (is_row_major(source))
-        return write_bytes(opencl_place(device, address), source->data, bytes, error);
     void *packed;
-    TRY(take_host_memory(device, bytes, &packed, error));
-    copy_array(device->packer, packed, source);
-    Status status = write_bytes(opencl_place(device, address), packed, bytes, error);
+    TRY(pack_if_strided(device->packer, device->options.allocator, source, &packed, error));
+    Status status =
+        write_bytes(opencl_place(device, address), packed ? packed : source->data, bytes, error);
     deallocate(device->options.allocator, packed);
     return status;
 }

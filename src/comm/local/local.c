@@ -130,4 +130,4 @@ static Status local_wait(Comm *comm, Post *post, Error *error)
     return meeting_leave(comm, post, error);
 }
 
-const CommBackend local_comm = {local_start, local_wait};
+const CommBackend local_comm = {.start = local_start, .wait = local_wait};

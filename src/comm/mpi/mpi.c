@@ -273,4 +273,4 @@ static Status mpi_wait(Comm *comm, Post *post, Error *error)
     return meeting_leave(comm, post, error);
 }
 
-const CommBackend mpi_comm = {mpi_start, mpi_wait};
+const CommBackend mpi_comm = {.start = mpi_start, .wait = mpi_wait};

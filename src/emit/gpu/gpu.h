@@ -8,17 +8,19 @@
 typedef struct GpuLanguage {
     void (*prelude)(Text *text, const Target *target);
     /* What stands before the kernel's name, and between the parentheses after it. */
-    const char *(*heading)(Arena *arena, const Kernel *kernel);
+    const char *(*heading)(Arena *arena, const Kernel *kernel, const Target *target);
     const char *(*parameters)(Arena *arena, int argument_count);
 
     /* The first byte of an argument. */
     const char *(*argument)(Arena *arena, int number);
-    /* Declares the block's memory, as `shared`. */
+    /* A line after which the block's memory is `shared`. */
     const char *(*shared_memory)(Arena *arena, int64_t bytes);
     const char *spaces[3]; /* what qualifies a pointer into each BufferSpace */
     const char *aligned;   /* an attribute, for WIDEST_ACCESS */
     const char *block[3], *thread[3];
     const char *(*barrier)(Arena *arena, unsigned fences);
+    /* For INSTR_EXCHANGE; NULL if the language has none. */
+    const char *(*exchange)(Arena *arena, const Grid *grid, const char *value, int distance);
 
     /* What a wide access moves: its type, one made of a list of lanes, and a lane of one. */
     const char *(*wide_type)(Arena *arena, CType type);
@@ -26,7 +28,7 @@ typedef struct GpuLanguage {
     const char *(*wide_lane)(Arena *arena, const char *value, int lane);
 } GpuLanguage;
 
-extern const GpuLanguage opencl_language;
+extern const GpuLanguage opencl_language, cuda_language;
 
 typedef struct GpuPrinter {
     CPrinter c;

@@ -10,8 +10,8 @@ static GpuPrinter *gpu_printer(Printer *printer)
 
 static const GpuLanguage *language_of(Arena *arena, const Target *target)
 {
-    ENSURE(arena, target->isa == ISA_OPENCL);
-    return &opencl_language;
+    ENSURE(arena, target_is_gpu(target));
+    return target->isa == ISA_CUDA ? &cuda_language : &opencl_language;
 }
 
 static const char *type_of(Printer *printer, const Instr *value)
@@ -46,6 +46,10 @@ static const char *expression_of(Printer *printer, const Instr *instr)
     case INSTR_TEST: return index_value(&p->c, instr).text;
     case INSTR_APPLY: return c_apply(&p->c, instr).text;
     case INSTR_EXTRACT: return gpu_extract(p, instr);
+    case INSTR_EXCHANGE:
+        ENSURE(printer->arena, p->language->exchange);
+        return p->language->exchange(printer->arena, &printer->kernel->grid,
+                                     printer_name(printer, instr->args[0]), (int)instr->bits);
     default: ENSURE(printer->arena, instr->kind == INSTR_LOAD); return gpu_load(p, instr);
     }
 }
@@ -101,7 +105,7 @@ static const char *print_function(GpuPrinter *p, int argument_count)
     text_printf(&printer->text, "(%s)\n{\n",
                 p->language->parameters(printer->arena, argument_count));
     if (kernel->shared_bytes)
-        printer_line(printer, "%s;",
+        printer_line(printer, "%s",
                      p->language->shared_memory(printer->arena, kernel->shared_bytes));
     declare_position(p);
     FOR_EACH (buffer, kernel->buffers)
@@ -118,14 +122,15 @@ KernelSource emit_gpu_kernel(Arena *arena, const Kernel *kernel, const Target *t
                           .has_scalar_helpers = true,
                           .exposes_halves = c_exposes_halves(kernel->body)},
                     .language = language_of(arena, target)};
-    KernelSource source = {.argument_count = count_arguments(kernel)};
+    KernelSource source = {.argument_count = count_arguments(kernel),
+                           .is_cooperative = waits_for_grid(kernel->body)};
     ENSURE(arena, source.argument_count <= MOST_GPU_ARGUMENTS);
     const char *function = print_function(&p, source.argument_count);
     source.barrier_count = p.barrier_count;
     helpers_collect(&source, arena, function, target);
     Text prelude = {.arena = scratch};
     p.language->prelude(&prelude, target);
-    source_seal(&source, arena, text_string(&prelude), p.language->heading(scratch, kernel),
+    source_seal(&source, arena, text_string(&prelude), p.language->heading(scratch, kernel, target),
                 function);
     arena_destroy(scratch);
     return source;

@@ -20,8 +20,9 @@ static void prelude(Text *text, const Target *target)
                    "#define RARELY(condition) (condition)\n\n");
 }
 
-static const char *heading(Arena *arena, const Kernel *kernel)
+static const char *heading(Arena *arena, const Kernel *kernel, const Target *target)
 {
+    (void)target;
     const int64_t *threads = kernel->grid.threads;
     return arena_printf(arena,
                         "__kernel __attribute__((reqd_work_group_size(%" PRId64 ", %" PRId64
@@ -48,7 +49,7 @@ static const char *argument(Arena *arena, int number)
 
 static const char *shared_memory(Arena *arena, int64_t bytes)
 {
-    return arena_printf(arena, "__local u8 shared[%" PRId64 "] " ALIGNED, bytes);
+    return arena_printf(arena, "__local u8 shared[%" PRId64 "] " ALIGNED ";", bytes);
 }
 
 static const char *barrier(Arena *arena, unsigned fences)

@@ -1,0 +1,48 @@
+# The CUDA back end and NCCL need their headers to build, and their libraries only to run.
+option(PLAIT_CUDA "Build the CUDA back end, if the toolkit is found" ON)
+set(cuda_folder ${PROJECT_SOURCE_DIR}/src/backend/cuda)
+set(nccl_folder ${PROJECT_SOURCE_DIR}/src/comm/nccl)
+file(GLOB cuda_sources CONFIGURE_DEPENDS ${cuda_folder}/*.c)
+file(GLOB nccl_sources CONFIGURE_DEPENDS ${nccl_folder}/*.c)
+list(FILTER cuda_sources EXCLUDE REGEX "/(absent|target)\\.c$")
+list(FILTER nccl_sources EXCLUDE REGEX "/absent\\.c$")
+
+set(has_cuda OFF)
+set(has_nccl OFF)
+if(PLAIT_CUDA)
+  find_program(PLAIT_NVCC nvcc)
+  get_filename_component(nvcc_folder "${PLAIT_NVCC}" DIRECTORY)
+  find_path(PLAIT_CUDA_INCLUDE_DIR nvrtc.h PATH_SUFFIXES include
+            HINTS ENV CUDA_PATH ENV CUDA_HOME ${nvcc_folder}/.. /usr/local/cuda)
+  find_path(PLAIT_NCCL_INCLUDE_DIR nccl.h HINTS ${PLAIT_CUDA_INCLUDE_DIR})
+  if(EXISTS ${PLAIT_CUDA_INCLUDE_DIR}/cuda.h AND EXISTS ${PLAIT_CUDA_INCLUDE_DIR}/cublasLt.h)
+    set(has_cuda ON)
+    set(cuda_includes -idirafter${PLAIT_CUDA_INCLUDE_DIR})
+    get_filename_component(toolkit ${PLAIT_CUDA_INCLUDE_DIR} DIRECTORY)
+  endif()
+  if(has_cuda AND PLAIT_NCCL_INCLUDE_DIR)
+    set(has_nccl ON)
+    list(APPEND cuda_includes -idirafter${PLAIT_NCCL_INCLUDE_DIR})
+  endif()
+endif()
+
+# Builds either `sources` or the absent.c of `folder`, which says at run time what is missing.
+function(build_if found title folder sources)
+  if(found)
+    set_source_files_properties(${folder}/absent.c PROPERTIES HEADER_FILE_ONLY ON)
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${cuda_includes}"
+        COMPILE_DEFINITIONS PLAIT_CUDA_FOLDERS="${toolkit}/lib64:${toolkit}/lib")
+  else()
+    message(STATUS "Skipping ${title} and its tests, for want of its headers")
+    set_source_files_properties(${sources} PROPERTIES HEADER_FILE_ONLY ON)
+  endif()
+endfunction()
+
+build_if(${has_cuda} "the CUDA back end" ${cuda_folder} "${cuda_sources}")
+build_if(${has_nccl} "NCCL" ${nccl_folder} "${nccl_sources}")
+
+find_library(PLAIT_CUBLASLT NAMES cublasLt HINTS ${toolkit}/lib64 ${toolkit}/lib)
+if(PLAIT_TESTS AND has_cuda AND PLAIT_CUBLASLT)
+  enable_testing()
+  cmake_language(DEFER CALL include ${PROJECT_SOURCE_DIR}/tests/cuda/tests.cmake)
+endif()
