@@ -51,8 +51,8 @@ INLINE fWxN expm1_fWxN(fWxN x)
     fWxN r = mad_fWxN(n, splat_fWxN(-ln2_high_fW), a), r_low = n * -ln2_low_fW, sum = r + r_low;
     fWxN tail = mad_fWxN(sum * sum, expm1_series_fWxN(sum), r_low);
     fWxN scale = power_of_two_fWxN(bits_of_fWxN(biased));
-    fWxN halved = mad_fWxN(scale, tail, mad_fWxN(scale, r, scale - (fW)0.5));
-    return select_fWxN(abs_fWxN(x) < (fW)0x1p-60, x, halved + halved);
+    fWxN halved = mad_fWxN(scale, tail, mad_fWxN(scale, r, scale - (fW)0.5f));
+    return select_fWxN(abs_fWxN(x) < (fW)0x1p-60f, x, halved + halved);
 }
 
 /* Takes e^-|x|, so that the lower tail keeps its precision down to the subnormal numbers. */
@@ -77,7 +77,7 @@ INLINE fWxN tanh_fWxN(fWxN x)
     fWxN a = lesser_fWxN(splat_fWxN(tanh_ceiling_fW), abs_fWxN(x)), square = a * a;
     fWxN near = mad_fWxN(a * square, tanh_series_fWxN(square), a);
     fWxN far = 1 - 2 / exp2_plus_fWxN(a, splat_fWxN(2 * log2_e_fW), splat_fWxN(1));
-    return flip_fWxN(select_fWxN(a > (fW)0.625, far, near), x);
+    return flip_fWxN(select_fWxN(a > (fW)0.625f, far, near), x);
 }
 
 INLINE fWxN erf_fWxN(fWxN x)

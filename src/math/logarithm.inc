@@ -45,7 +45,7 @@ INLINE fWxN log_plus_fWxN(fWxN x, fWxN extra)
     return mad_fWxN(exponent, splat_fWxN(ln2_high_fW), f + tail);
 }
 
-INLINE fWxN log_fWxN(fWxN x) { return log_plus_fWxN(x, splat_fWxN((fW)-0.0)); }
+INLINE fWxN log_fWxN(fWxN x) { return log_plus_fWxN(x, splat_fWxN((fW)-0.0f)); }
 
 /* The logarithm of the rounded sum, corrected to first order for what the rounding lost. */
 INLINE fWxN log1p_fWxN(fWxN x)
@@ -96,7 +96,7 @@ INLINE fWxN power_fWxN(fWxN x, fWxN y)
     fWxN result = exp_extended_fWxN(y * high, mad_fWxN(y, low, product_error_fWxN(y, high)));
     result = select_fWxN((y == 0) | (x == 1) | ((a == 1) & (y == y)), one, result);
     iWxN is_whole = round_even_fWxN(y) == y;
-    iWxN is_odd = is_whole & (round_even_fWxN(y * (fW)0.5) != y * (fW)0.5);
+    iWxN is_odd = is_whole & (round_even_fWxN(y * (fW)0.5f) != y * (fW)0.5f);
     iWxN is_complex = ~is_whole & (x < 0) & (a < infinity_fW);
     return select_fWxN(is_complex, splat_fWxN(nan_fW), flip_fWxN(result, keep_fWxN(is_odd, x)));
 }

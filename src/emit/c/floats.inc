@@ -30,7 +30,7 @@ INLINE fWxN ceil_fWxN(fWxN a) { return -floor_fWxN(-a); }
 /* Adding a whole half would carry the number just below a half up to one. */
 INLINE fWxN round_away_fWxN(fWxN a)
 {
-    fWxN nearly_half = float_of_uWxN(bits_of_fWxN(splat_fWxN((fW)0.5)) - 1);
+    fWxN nearly_half = float_of_uWxN(bits_of_fWxN(splat_fWxN((fW)0.5f)) - 1);
     return flip_fWxN(floor_fWxN(abs_fWxN(a) + nearly_half), a);
 }
 

@@ -20,10 +20,10 @@ typedef struct HandDevice {
 
 /* `isa` is as PLAIT_ISA, or NULL. The disk cache is that of PLAIT_CACHE_DIR, if it is set. */
 HandDevice *hand_device(Arena *arena, const char *isa);
-void hand_close(HandDevice *device);
+void hand_close(HandDevice *hand);
 
 /* Once for each device. */
-void hand_load_kernels(HandDevice *device, Sources sources);
+void hand_load_kernels(HandDevice *hand, Sources sources);
 
 typedef struct HandArray {
     void *data;
@@ -31,6 +31,6 @@ typedef struct HandArray {
 } HandArray;
 
 /* Copies each argument to the device, runs one of the loaded kernels, and copies them all back. */
-void hand_launch(HandDevice *device, int kernel, Grid grid, const HandArray *arguments);
+void hand_launch(HandDevice *hand, int kernel, Grid grid, const HandArray *arguments);
 
 #endif
