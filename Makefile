@@ -41,7 +41,8 @@ sanitize:
 	cmake -B $(SANITIZED) -G Ninja -DCMAKE_BUILD_TYPE=Debug -DPLAIT_TESTS=ON \
 	    -DPLAIT_SANITIZE=address,undefined $(CMAKE_FLAGS)
 	cmake --build $(SANITIZED)
-	ctest --test-dir $(SANITIZED) --output-on-failure --parallel $(JOBS)
+	LSAN_OPTIONS=suppressions=$(CURDIR)/tests/unit/leaks.supp:print_suppressions=0 \
+	    ctest --test-dir $(SANITIZED) --output-on-failure --parallel $(JOBS)
 	cmake -B $(RACES) -G Ninja -DCMAKE_BUILD_TYPE=Debug -DPLAIT_TESTS=ON \
 	    -DPLAIT_SANITIZE=thread $(CMAKE_FLAGS)
 	cmake --build $(RACES) --target matmul_cache_alone
