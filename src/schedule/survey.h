@@ -18,7 +18,7 @@ typedef struct Survey {
     int cost, size; /* of the arithmetic, and of the code */
     int accumulators;
     bool is_ordered; /* some reduction or update must follow index order */
-    bool rounds;
+    bool rounds, contracts;
     bool has_guards;
 } Survey;
 
