@@ -13,6 +13,9 @@ enum { MOST_INLINED_TERMS = 4 };
 /* Below these a register tile would be mostly empty, and plain loops do better. */
 enum { LEAST_TILED_SIDE = 5, LEAST_TILED_VOLUME = 2048 };
 
+/* Plain loops unroll no longer a side, so a long batch of larger products is better tiled. */
+enum { MOST_UNROLLED_SIDE = 8, LEAST_TILED_BATCH = 64 };
+
 /* A few rows or columns still gain from a plan if they meet a matrix this large. A single one stays
  * a reduction, which can share its pass over the matrix with other work. */
 enum { LEAST_SKINNY_SIDE = 16, LEAST_SKINNY_DEPTH = 16, LEAST_SKINNY_MATRIX = 1 << 15 };
@@ -45,6 +48,9 @@ static bool kernels_hold(Values values)
 static bool is_worth_a_plan(DotShape shape)
 {
     int64_t few = min_i64(shape.rows, shape.columns), many = max_i64(shape.rows, shape.columns);
+    if (few > MOST_UNROLLED_SIDE && shape.depth > MOST_INLINED_TERMS &&
+        shape.batch >= LEAST_TILED_BATCH)
+        return true;
     if (few >= LEAST_TILED_SIDE)
         return shape.depth > 1 && few * many * shape.depth >= LEAST_TILED_VOLUME;
     return few > 1 && many >= LEAST_SKINNY_SIDE && shape.depth >= LEAST_SKINNY_DEPTH &&

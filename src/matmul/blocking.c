@@ -13,8 +13,9 @@ enum {
     STREAMS = 8,
     /* Rows this short follow each other so closely that a block of them is as good as packed. */
     NARROW_BYTES = 512,
+    MOST_UNPACKED_USES = 32,
     WANTED_TASKS = 16,
-    LEAST_TASK_CYCLES = 1 << 14,
+    LEAST_TASK_CYCLES = 20000,
     LAUNCH_CYCLES = 3000,
 };
 
@@ -89,10 +90,11 @@ static double pack_cycles(const Choice *c, const Extent *side)
 }
 
 /* Two multiply-adds or two loads in each cycle, and four cycles of latency. */
-static double step_cycles(int64_t rows, int64_t columns)
+static double step_cycles(const Choice *c, int64_t rows, int64_t columns)
 {
     double busy = (double)max_i64(max_i64(rows * columns, rows + columns), 8) / 2;
-    return rows && columns ? busy + 0.1 * (double)rows + 0.3 * (double)columns : 0;
+    double row_load = c->blocking->form == FORM_OUTER ? 0.1 : 0.3;
+    return rows && columns ? busy + row_load * (double)rows + 0.3 * (double)columns : 0;
 }
 
 /* One step of every tile, the smaller ones at the edges included. */
@@ -100,10 +102,10 @@ static double sweep_cycles(const Choice *c, int rows, int columns)
 {
     int64_t height = c->rows.length, width = ceil_div(c->columns.length, c->columns.lanes);
     int64_t down = height / rows, across = width / columns;
-    return (double)down *
-               ((double)across * step_cycles(rows, columns) + step_cycles(rows, width % columns)) +
-           (double)across * step_cycles(height % rows, columns) +
-           step_cycles(height % rows, width % columns);
+    return (double)down * ((double)across * step_cycles(c, rows, columns) +
+                           step_cycles(c, rows, width % columns)) +
+           (double)across * step_cycles(c, height % rows, columns) +
+           step_cycles(c, height % rows, width % columns);
 }
 
 /* Registers hold the sums, one operand's share of a step and one value of the other's. */
@@ -161,7 +163,8 @@ static bool reads_in_place(const Choice *c, const Extent *side, const Extent *ot
         return !has_vectors && is_plain && is_narrow(c, side);
     if (has_vectors && tile_count(other) <= (operand.source <= OPERAND_VIEWED ? 2 : 1))
         return true;
-    return is_plain && (operand.order == ORDER_ALONG_DEPTH || is_narrow(c, side));
+    return is_plain && (operand.order == ORDER_ALONG_DEPTH ||
+                        (is_narrow(c, side) && tile_count(other) <= MOST_UNPACKED_USES));
 }
 
 static int64_t deepest_block(const Choice *c)
@@ -175,13 +178,13 @@ static int64_t deepest_block(const Choice *c)
     if (c->blocking->sweeps_rows)
         return STREAMS;
     if (!rows->blocking->packing && lies_wrong(c, rows))
-        return min_i64(c->target->l1_bytes / 2 / c->bytes / rows->operand.pitch,
-                       MATMUL_LONGEST_CHAIN);
+        return clamp_i64(c->target->l1_bytes / 2 / c->bytes / rows->operand.pitch, 64,
+                         MATMUL_LONGEST_CHAIN);
     if (!columns->blocking->packing)
-        return min_i64(c->target->l1_bytes / c->bytes / columns->length, MATMUL_LONGEST_CHAIN);
+        return min_i64(2 * c->target->l1_bytes / c->bytes / columns->length, MATMUL_LONGEST_CHAIN);
     /* Few rows wait for memory, which gives long runs soonest. */
     if (columns->blocking->prefetches && !lies_wrong(c, columns) && rows->length < columns->length)
-        return clamp_i64(round_up(2 * rows->length, 32), 32, MATMUL_LONGEST_CHAIN / 2);
+        return clamp_i64(round_up(3 * rows->length, 32), 32, MATMUL_LONGEST_CHAIN / 2);
     return MATMUL_LONGEST_CHAIN;
 }
 
@@ -313,7 +316,7 @@ static void stream_rows(Choice *c)
                            c->rows.operand.order == ORDER_ACROSS ? NARROW_BYTES / c->bytes : 1);
     if (rows < b->rows.tiles * tile_length(&c->rows) && part_count(c) == 1)
         limit_block(c, &c->rows, rows);
-    b->rows.prefetches = c->columns.length > 2 && part_count(c) == 1;
+    b->rows.prefetches = c->columns.length > 4 && part_count(c) == 1;
 }
 
 /* Pairs must be packed, which pays if enough tiles read them. Only x86 multiplies them at once. */

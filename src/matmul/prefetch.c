@@ -1,10 +1,17 @@
-/* While one block is multiplied, the next is brought into the cache, a line every few steps. The
+/* While one block is multiplied, the next is brought into the cache, a little at a time. The
  * processor's own prefetchers would start on it only when it is read, with nothing to overlap. */
 #include "matmul/tiling.h"
 
 #include "base/arith.h"
 
-enum { MOST_STEPS_APART = 16, MOST_PREFETCHED_READS = 2, MOST_PREFETCHES_TOGETHER = 4 };
+enum {
+    /* Longer bursts fill the queue of misses, and shorter groups are mostly overhead. */
+    LINES_PER_GROUP = 4,
+    SHORTEST_GROUP = 8,
+    LONGEST_GROUP = 32,
+    MOST_PREFETCHED_READS = 2,
+    MOST_LINES_TOGETHER = 16,
+};
 
 /* Where the batch, the side and the depth stand. */
 typedef struct Point {
@@ -73,50 +80,71 @@ static Exprs prefetched_reads(const MatmulTiling *t, const Side *side)
     return reads;
 }
 
+static int64_t prefetched_lines(const MatmulTiling *t, const Side *side)
+{
+    Exprs reads = prefetched_reads(t, side);
+    int64_t lines = 0;
+    FOR_EACH (read, reads) {
+        Runs runs = runs_of(t, side, read->element);
+        lines += runs.count * runs.lines;
+    }
+    return lines;
+}
+
 void group_steps(MatmulTiling *t)
 {
-    int64_t lines = 0;
-    for (const Side *side = &t->rows; side; side = side == &t->rows ? &t->columns : NULL) {
-        FOR_EACH (read, prefetched_reads(t, side)) {
-            Runs runs = runs_of(t, side, read->element);
-            lines = max_i64(lines, runs.count * runs.lines);
-        }
-    }
+    int64_t lines = prefetched_lines(t, &t->rows) + prefetched_lines(t, &t->columns);
     if (!lines)
         return;
-    int64_t steps = t->rows.tile->outer->extent * t->columns.tile->outer->extent * t->steps->extent;
-    int64_t apart = clamp_i64(steps / lines, 1, MOST_STEPS_APART);
-    while (t->steps->extent % apart)
-        apart--;
-    const Transform *groups = schedule_split(t->schedule, t->site->product, t->steps, apart);
+    int64_t steps = t->steps->extent,
+            tiles = t->rows.tile->outer->extent * t->columns.tile->outer->extent;
+    int64_t wanted =
+        clamp_i64(LINES_PER_GROUP * tiles * steps / lines, SHORTEST_GROUP, LONGEST_GROUP);
+    int64_t length = min_i64(wanted, steps);
+    while (steps % length && 2 * length > wanted)
+        length--;
+    const Transform *groups =
+        schedule_split(t->schedule, t->site->product, t->steps, steps % length ? wanted : length);
     t->groups = groups->outer;
     t->steps = groups->inner;
 }
 
-void prefetch_side(const MatmulTiling *t, const Side *side, Stage *stage)
+/* Each group of steps fetches a few neighbouring lines, which share the work of finding them. */
+static void prefetch_read(const MatmulTiling *t, const Side *side, const Expr *read, Stage *stage)
 {
     ExprPool *pool = t->schedule->fusion->pool;
     IndexPool *indices = &pool->indices;
     const Axis *rows = t->rows.tile->outer, *columns = t->columns.tile->outer;
     bool sweeps_rows = t->blocking->sweeps_rows;
     Axes loops = AXES(sweeps_rows ? columns : rows, sweeps_rows ? rows : columns, t->groups);
-    FOR_EACH (read, prefetched_reads(t, side)) {
-        Runs runs = runs_of(t, side, read->element);
-        int64_t groups = axes_product(loops), lines = runs.count * runs.lines;
-        int64_t together = ceil_div(lines, groups), common = gcd_i64(lines, groups * together);
-        for (int64_t turn = 0; turn < min_i64(together, MOST_PREFETCHES_TOGETHER); turn++) {
-            const Index *slot = index_affine(indices, axes_position(pool, loops), together, turn);
-            const Index *line = index_div(indices, index_affine(indices, slot, lines / common, 0),
-                                          groups * together / common);
-            Point point = next_block(t, side);
-            int inner = side->order == ORDER_ACROSS ? 1 : 2, outer = 3 - inner;
-            point.at[outer] =
-                index_add(indices, point.at[outer], index_div(indices, line, runs.lines));
-            point.at[inner] = index_scale_add(indices, index_mod(indices, line, runs.lines),
-                                              runs.line, point.at[inner]);
+    Runs runs = runs_of(t, side, read->element);
+    int64_t groups = axes_product(loops);
+    int64_t together =
+        min_i64(ceil_div(runs.lines, max_i64(groups / runs.count, 1)), MOST_LINES_TOGETHER);
+    int64_t each = ceil_div(runs.lines, together), pieces = runs.count * each;
+    int64_t turns = min_i64(ceil_div(pieces, groups), MOST_LINES_TOGETHER / together);
+    int64_t slots = max_i64(groups * turns, pieces), common = gcd_i64(pieces, slots);
+    int inner = side->order == ORDER_ACROSS ? 1 : 2, outer = 3 - inner;
+    for (int64_t turn = 0; turn < turns; turn++) {
+        const Index *slot = index_affine(indices, axes_position(pool, loops), turns, turn);
+        const Index *piece =
+            index_div(indices, index_affine(indices, slot, pieces / common, 0), slots / common);
+        Point point = next_block(t, side);
+        point.at[outer] = index_add(indices, point.at[outer], index_div(indices, piece, each));
+        point.at[inner] = index_scale_add(indices, index_mod(indices, piece, each),
+                                          together * runs.line, point.at[inner]);
+        for (int64_t line = 0; line < together; line++) {
+            const Index *position = index_substitute(indices, read->index, bind_point, &point);
             vec_push(t->schedule->arena, &stage->prefetches,
-                     expr_read(pool, read->tensor,
-                               index_substitute(indices, read->index, bind_point, &point)));
+                     expr_read(pool, read->tensor, position));
+            point.at[inner] = index_affine(indices, point.at[inner], 1, runs.line);
         }
     }
+}
+
+void prefetch_side(const MatmulTiling *t, const Side *side, Stage *stage)
+{
+    Exprs reads = prefetched_reads(t, side);
+    FOR_EACH (read, reads)
+        prefetch_read(t, side, read, stage);
 }

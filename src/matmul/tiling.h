@@ -54,7 +54,7 @@ void allocate_rows(Schedule *schedule, Stage *stage, Axes rows, Axes row);
 /* Gives what the product reads in place of the side's operand. */
 const Expr *pack_side(const MatmulTiling *tiling, const Side *side);
 
-/* If anything is prefetched, cuts the steps into groups that each fetch about one line. */
+/* If anything is prefetched, cuts the steps into groups that each fetch a few lines. */
 void group_steps(MatmulTiling *tiling);
 
 /* `stage` is the one that takes the steps. */

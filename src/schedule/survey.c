@@ -7,8 +7,8 @@
 
 enum {
     MOST_UNROLLED_EXTENT = 4,
-/* A small product is all loads and loop overhead unless its rows share them. */
-MOST_UNROLLED_SIDE = 8,
+    /* A small product is all loads and loop overhead unless its rows share them. */
+    MOST_UNROLLED_SIDE = 8,
     MOST_UNROLLED_SIZE = 512,
     ACROSS_LANES_COST = 12,
     MOST_SCALAR_COST = 16,
@@ -53,7 +53,7 @@ Survey survey_stages(Schedule *schedule, Stages stages, Axes frame, Axes reduced
         survey.cost += combining.nodes.count / 2;
         survey.size += combining.nodes.count / 2;
         survey.contracts |= definition->is_contraction;
-survey.rounds |= definition->combiner.rounds;
+        survey.rounds |= definition->combiner.rounds;
         survey.is_ordered |=
             definition->kind != DEFINE_MAP && !definition->combiner.identities.count;
         if (definition->kind == DEFINE_REDUCE && axes_equal(definition->reduced, reduced)) {
@@ -144,7 +144,8 @@ Axes choose_unrolled_axes(const Survey *survey, const Axis *vector)
     Axes unrolled = {0};
     int64_t size = survey->size;
     FOR_EACH (axis, survey->frame) {
-        if (axis == vector || axis->extent > (survey->contracts ? MOST_UNROLLED_SIDE : MOST_UNROLLED_EXTENT) ||
+        if (axis == vector ||
+            axis->extent > (survey->contracts ? MOST_UNROLLED_SIDE : MOST_UNROLLED_EXTENT) ||
             size * axis->extent > MOST_UNROLLED_SIZE ||
             (survey->is_ordered && axes_find(survey->reduced, axis) >= 0))
             continue;
