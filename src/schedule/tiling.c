@@ -8,6 +8,7 @@ enum {
     /* Independent accumulators that hide the latency of an addition. */
     INTERLEAVED_CHAINS = 4,
     MOST_INTERLEAVED_SIZE = 160,
+    MOST_PLAIN_SIZE = 8, /* so little work that it only waits for memory */
     MOST_PERIOD_SIZE = 512,
     ENOUGH_TASKS = 16,
     MOST_PARTIAL_TASKS = 32,
@@ -78,6 +79,9 @@ static void sweep_rows_together(Tiler *tiler)
         return;
     int64_t rows = interleaving(tiler, vec_last(tiler->passes)->extent);
 
+    if (rows == INTERLEAVED_CHAINS && tiler->survey->size <= MOST_PLAIN_SIZE &&
+        vec_last(tiler->passes)->extent >= LEAST_STREAMED_ROWS)
+        rows *= 2;
     if (rows == 1)
         return;
     const Transform *together = split(tiler, vec_last(tiler->passes), rows);
@@ -99,7 +103,7 @@ static void tile_outer_reduction(Tiler *tiler, const Axis *axis, const Axis *vec
         width = vectors->extent;
     } else if (streams_columns(survey, axis)) {
         parallel = PARALLEL_SERIAL;
-        width = target->l1_bytes / 2 / target->vector_bytes / held;
+        width = target->l1_bytes / target->vector_bytes / held;
         if (tiler->needs.is_persistent)
             width = min_i64(width, target->l2_bytes / 4 / target->vector_bytes /
                                        axes_product(survey->reduced));

@@ -22,7 +22,7 @@ set_tests_properties(test_comm_mpi PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_le
 
 # For ThreadSanitizer, which would otherwise need one more build of the whole library.
 set(src ${PROJECT_SOURCE_DIR}/src)
-file(GLOB cache_sources CONFIGURE_DEPENDS ${src}/base/*.c ${src}/matmul/*blocking.c)
+file(GLOB cache_sources CONFIGURE_DEPENDS ${src}/base/*.c ${src}/matmul/*blocking*.c)
 add_executable(matmul_cache_alone EXCLUDE_FROM_ALL test_matmul_cache.c support/mock_library.c
                ${cache_sources} ${src}/ir/type.c ${src}/matmul/cache.c ${src}/matmul/descriptor.c
                ${src}/matmul/plan.c)

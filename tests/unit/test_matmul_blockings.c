@@ -66,10 +66,12 @@ static void write_program(Case *c, int64_t scale)
         {ELEMENT_U8, ELEMENT_I32},   {ELEMENT_I16, ELEMENT_I32}, {ELEMENT_I8, ELEMENT_I8}};
     const Element *element = elements[pick(c, 0, COUNT_OF(elements) - 1)];
     int64_t batch = pick(c, 0, 2) ? 1 : 3, depth = pick_extent(c, 82, 150 * scale), free[2];
-    int along[2];
+    int along[2], skinny = scale > 1 && depth >= 164 ? (int)pick(c, 0, 3) : 2;
     const char *names[2];
     for (int side = 0; side < 2; side++) {
         free[side] = pick(c, 0, 2) ? pick_extent(c, 5, 50 * scale) : pick(c, 5, 9);
+        if (skinny < 2)
+            free[side] = side == skinny ? pick(c, 2, 4) : pick_extent(c, 200, 400);
         along[side] = (int)pick(c, 1, 2);
         int64_t dims[] = {batch, free[side], free[side]};
         dims[along[side]] = depth;
@@ -149,13 +151,17 @@ static void every_blocking_gives_the_product(Arena *arena)
     Client *reference = open_client((ClientOptions){.engine = "reference"});
     Client *client = open_client((ClientOptions){.engine = "compiled"});
     long first = setting("PLAIT_BLOCKINGS_FIRST", 0);
-    for (long seed = first; seed < first + setting("PLAIT_BLOCKINGS_COUNT", 40); seed++) {
+    for (long seed = first; seed < first + setting("PLAIT_BLOCKINGS_COUNT", 24); seed++) {
         Case c = {.arena = arena_child(arena), .state = (uint64_t)seed};
         c.text.arena = c.arena;
-        bool is_pinned = seed % 4;
+        bool is_pinned = seed % 3;
         MatmulAlgorithm algorithm = {.blocking = pick_blocking(&c)};
         MatmulContext context = {.target = client_compile_options(client)->target,
                                  .pinned = is_pinned ? &algorithm : NULL};
+        /* With small caches, small products are planned as large ones are. */
+        int shrinking = (int)pick(&c, 0, 6);
+        context.target.l1_bytes >>= shrinking;
+        context.target.l2_bytes >>= shrinking;
         MatmulCache **cache = &client->executors[0].matmuls;
         Error error;
         matmul_cache_destroy(*cache);

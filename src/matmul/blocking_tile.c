@@ -1,0 +1,60 @@
+/* The register tile of one form, and the cycles that the form would take. */
+#include "matmul/choice.h"
+
+#include <math.h>
+
+/* Two multiply-adds or two loads in each cycle, and four cycles of latency. */
+static double step_cycles(const Choice *c, int64_t rows, int64_t columns)
+{
+    double busy = (double)max_i64(max_i64(rows * columns, rows + columns), 8) / 2;
+    double row_load = c->blocking->form == FORM_OUTER ? 0.1 : 0.3;
+    return rows && columns ? busy + row_load * (double)rows + 0.3 * (double)columns : 0;
+}
+
+/* One step of every tile, the smaller ones at the edges included. */
+static double sweep_cycles(const Choice *c, int rows, int columns)
+{
+    int64_t height = c->rows.length, width = ceil_div(c->columns.length, c->columns.lanes);
+    int64_t down = height / rows, across = width / columns;
+    return (double)down * ((double)across * step_cycles(c, rows, columns) +
+                           step_cycles(c, rows, width % columns)) +
+           (double)across * step_cycles(c, height % rows, columns) +
+           step_cycles(c, height % rows, width % columns);
+}
+
+/* Registers hold the sums, one operand's share of a step and one value of the other's. */
+static double choose_tile(const Choice *c)
+{
+    bool fuses = c->target->has_fma && element_is(c->descriptor->accumulator, CLASS_FLOAT);
+    bool is_outer = c->blocking->form == FORM_OUTER;
+    double least = INFINITY;
+    for (int columns = 1; columns <= (is_outer ? 4 : 6); columns++) {
+        for (int rows = 1; rows <= 8; rows++) {
+            int held = is_outer || columns < rows ? columns : rows;
+            if (rows * columns + held + 1 + !fuses > c->target->vector_registers ||
+                sweep_cycles(c, rows, columns) >= least)
+                continue;
+            least = sweep_cycles(c, rows, columns);
+            c->rows.blocking->tile = rows;
+            c->columns.blocking->tile = columns;
+        }
+    }
+    return least;
+}
+
+void weigh_form(Choice *c)
+{
+    const MatmulDescriptor *d = c->descriptor;
+    MatmulBlocking *b = c->blocking;
+    bool is_outer = b->form == FORM_OUTER;
+    c->rows = (Extent){b->is_turned ? d->columns : d->rows, b->is_turned ? d->right : d->left, 1,
+                       &b->rows};
+    c->columns = (Extent){b->is_turned ? d->rows : d->columns, b->is_turned ? d->left : d->right,
+                          is_outer ? d->lanes : 1, &b->columns};
+    /* Each sum of a turned tile is fetched alone, and each of an inner one is folded first. */
+    double finishing = !is_outer ? 4 : b->is_turned ? 1.5 : 0;
+    c->cycles = choose_tile(c) * (double)(is_outer ? d->depth : ceil_div(d->depth, d->lanes)) +
+                finishing * (double)(d->rows * d->columns) +
+                TURN_CYCLES * (lies_wrong(c, &c->rows) * vectors_in(c, &c->rows) +
+                               lies_wrong(c, &c->columns) * vectors_in(c, &c->columns));
+}
