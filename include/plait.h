@@ -265,6 +265,38 @@ PLAIT_API int plait_result_count(const plait_executable *executable);
 PLAIT_API plait_type plait_argument_type(const plait_executable *executable, int index);
 PLAIT_API plait_type plait_result_type(const plait_executable *executable, int index);
 
+/* The device at a position in the executable's list; -1 past the last. */
+PLAIT_API int plait_executable_device(const plait_executable *executable, int position);
+
+#define PLAIT_MAX_RANK 32
+
+/* One device's part of an argument or a result, by logical axis. Its buffer holds that part
+ * densely, but with the axes in the order of the allocation domain, and has the type of that order.
+ */
+typedef struct plait_shard {
+    plait_element element;
+    int rank;
+    int is_held; /* 0 on a device outside the mesh, whose buffer's contents mean nothing */
+    int64_t global[PLAIT_MAX_RANK];                       /* the whole array's shape */
+    int64_t start[PLAIT_MAX_RANK], shape[PLAIT_MAX_RANK]; /* the part's place in it */
+    int64_t byte_strides[PLAIT_MAX_RANK];
+} plait_shard;
+
+PLAIT_API plait_status plait_argument_shard(const plait_executable *executable, int index,
+                                            int device, plait_shard *shard, plait_error *error);
+PLAIT_API plait_status plait_result_shard(const plait_executable *executable, int index, int device,
+                                          plait_shard *shard, plait_error *error);
+
+/* Like plait_buffer_upload and plait_buffer_read, for an array that is one device's part, by
+ * logical axis. They rearrange nothing: they fail unless its type and strides are the shard's. */
+PLAIT_API plait_status plait_argument_upload(const plait_executable *executable, int index,
+                                             int device, plait_type type, const void *data,
+                                             const int64_t *byte_strides, plait_buffer **buffer,
+                                             plait_error *error);
+PLAIT_API plait_status plait_result_read(const plait_executable *executable, int index,
+                                         plait_buffer *buffer, plait_type type, void *destination,
+                                         const int64_t *byte_strides, plait_error *error);
+
 /* Whether the program asks for the argument's memory (`tf.aliasing_output`, `jax.buffer_donor`). */
 PLAIT_API int plait_argument_is_donated(const plait_executable *executable, int index);
 

@@ -50,7 +50,8 @@ PLAIT_API plait_status plait_graph_create(plait_client *client, plait_graph **gr
 PLAIT_API plait_status plait_graph_read(plait_client *client, const void *program, size_t size,
                                         plait_graph **graph, plait_error *error);
 
-/* A graph that has no schedule is fused and scheduled automatically. `options` may be NULL. */
+/* A graph is fused and scheduled automatically unless a command has been on its loops or on the
+ * memory of its intermediates. `options` may be NULL. */
 PLAIT_API plait_status plait_graph_compile(plait_graph *graph, const plait_compile_options *options,
                                            plait_executable **executable, plait_error *error);
 
@@ -98,6 +99,9 @@ PLAIT_API plait_tensor plait_select(plait_graph *graph, plait_tensor choice, pla
                                     plait_tensor no, plait_error *error);
 PLAIT_API plait_tensor plait_convert(plait_graph *graph, plait_tensor x, plait_element element,
                                      plait_error *error);
+
+/* The same values, as a tensor that can be sharded or laid out in another way. */
+PLAIT_API plait_tensor plait_copy(plait_graph *graph, plait_tensor x, plait_error *error);
 
 /* Axis `i` of `x` becomes axis `axes[i]` of the result. */
 PLAIT_API plait_tensor plait_broadcast(plait_graph *graph, plait_tensor x, plait_list shape,
@@ -147,7 +151,12 @@ typedef enum plait_parallel {
     PLAIT_BLOCK_Z = 6,
     PLAIT_THREAD_X = 7,
     PLAIT_THREAD_Y = 8,
-    PLAIT_THREAD_Z = 9
+    PLAIT_THREAD_Z = 9,
+    /* The last axis of the tensor's mesh. PLAIT_DEVICE_X + n is the n-th before it, up to 15. */
+    PLAIT_DEVICE_X = 16,
+    PLAIT_DEVICE_Y = 17,
+    PLAIT_DEVICE_Z = 18,
+    PLAIT_DEVICE_15 = 31
 } plait_parallel;
 
 typedef enum plait_memory {
@@ -222,7 +231,7 @@ PLAIT_API plait_tensor plait_cache_result(plait_graph *graph, plait_tensor tenso
 
 /* Sets the allocation domain: every axis, or every loop that does not reduce, outermost first.
  * `strides` is empty, or has the least stride of each, in elements. An input or output takes only
- * axes, and the executable's argument or result then has its dimensions in that order. */
+ * axes; plait_argument_shard and plait_result_shard then give its strides. */
 PLAIT_API plait_status plait_allocate(plait_graph *graph, plait_tensor tensor, plait_list axes,
                                       plait_list strides, plait_error *error);
 PLAIT_API plait_status plait_allocate_loops(plait_graph *graph, plait_tensor tensor,
@@ -232,6 +241,16 @@ PLAIT_API plait_status plait_allocate_loops(plait_graph *graph, plait_tensor ten
 /* A type that hides the tensor from one of its readers is an error when the graph is lowered. */
 PLAIT_API plait_status plait_set_memory(plait_graph *graph, plait_tensor tensor,
                                         plait_memory memory, plait_error *error);
+
+/* Puts `tensors` on a mesh; with none, it is the mesh of all that have no other. `devices` fills
+ * `shape` in row-major order with positions in the executable's list, or is empty to count from 0.
+ *
+ * A mesh comes before any command on loops. A tensor, even an input, is then sharded by an outer
+ * split whose outer loop has a device type; its shape stays global. Inputs, outputs and listed
+ * tensors are replicated along the axes that they do not bind. Others that bind none follow their
+ * neighbours. The loops within each device are scheduled automatically. */
+PLAIT_API plait_status plait_set_mesh(plait_graph *graph, plait_list tensors, plait_list shape,
+                                      plait_list devices, plait_error *error);
 
 /* Takes back the last of the calls above that succeeded, with any tensor that it added. */
 PLAIT_API plait_status plait_undo(plait_graph *graph, plait_error *error);

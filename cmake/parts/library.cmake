@@ -1,4 +1,4 @@
-# libplait, shared and static, and the example that embeds it.
+# libplait, shared and static, and the examples that embed it.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
@@ -49,6 +49,12 @@ endif()
 
 if(PLAIT_TESTS)
   enable_testing()
+  add_executable(schedule_example examples/schedule.c)
+  target_link_libraries(schedule_example PRIVATE plait_shared)
+  add_test(NAME schedule_example COMMAND schedule_example)
+  set_tests_properties(schedule_example PROPERTIES
+                       PASS_REGULAR_EXPRESSION "for task 2:.*row norms: 10 30\n$"
+                       ENVIRONMENT PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache)
   foreach(kind IN ITEMS shared static)
     add_executable(embed_${kind} examples/embed.c)
     target_link_libraries(embed_${kind} PRIVATE plait_${kind})

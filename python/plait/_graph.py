@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from plait import _native
-from plait._native import Executable, List, Type, integer
+from plait._executable import Executable
+from plait._native import List, Type, integer
 from plait._tensor import Tensor
 
 
@@ -75,6 +76,11 @@ class Graph:
     def __getitem__(self, name: str) -> Tensor:
         return {tensor.name: tensor for tensor in self.tensors}[name]
 
+    def set_mesh(self, devices: ArrayLike, *tensors: Tensor) -> None:
+        """Put these tensors, or all that have no other mesh, on an array of device numbers."""
+        mesh = np.asarray(devices)
+        self._call("set_mesh", self._list(tensors), List(mesh.shape), List(mesh.ravel().tolist()))
+
     def transform_like(self, model: Tensor) -> None:
         """`Tensor.transform_like`, for every tensor that operations connect with `model`."""
         self._call("transform_like", List(()), self._number(model))
@@ -108,7 +114,7 @@ class Graph:
         return self._print(3)
 
     def compile(self) -> Executable:
-        """A graph that has no schedule is fused and scheduled automatically."""
+        """A graph with no commands on its loops is fused and scheduled automatically."""
         return Executable(self._client, _native.create("graph_compile", self._handle, None))
 
     def _print(self, listing: int) -> str:

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import weakref
 from collections.abc import Iterable, Sequence
 from ctypes import POINTER, Structure, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
@@ -10,9 +9,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
-
-Array = np.ndarray[Any, np.dtype[Any]]
+from numpy.typing import DTypeLike
 
 # In the order of plait_element, which starts at 1.
 _ELEMENT_NAMES = (
@@ -20,7 +17,7 @@ _ELEMENT_NAMES = (
     "float64 complex64 complex128 float8_e3m4 float8_e4m3 float8_e4m3fn float8_e4m3fnuz "
     "float8_e4m3b11fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu"
 )
-_ELEMENTS = [jnp.dtype(name) for name in _ELEMENT_NAMES.split()]
+ELEMENTS = [jnp.dtype(name) for name in _ELEMENT_NAMES.split()]
 _EXCEPTIONS = {1: ValueError, 2: NotImplementedError, 3: MemoryError}
 
 
@@ -48,10 +45,10 @@ class Type(Structure):
     _fields_ = (("element", c_int), ("rank", c_int), ("dims", POINTER(c_int64)))
 
     def __init__(self, shape: Sequence[int], dtype: DTypeLike) -> None:
-        if jnp.dtype(dtype) not in _ELEMENTS:
+        if jnp.dtype(dtype) not in ELEMENTS:
             raise ValueError(f"Plait has no element type {jnp.dtype(dtype)}")
         dims = (c_int64 * len(shape))(*map(integer, shape))
-        super().__init__(_ELEMENTS.index(jnp.dtype(dtype)) + 1, len(shape), dims)
+        super().__init__(ELEMENTS.index(jnp.dtype(dtype)) + 1, len(shape), dims)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -59,7 +56,7 @@ class Type(Structure):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return _ELEMENTS[self.element - 1]
+        return ELEMENTS[self.element - 1]
 
 
 def integer(value: int) -> c_int64:
@@ -111,53 +108,3 @@ def client_for(devices: str | None) -> c_void_p:
     """It lasts as long as the process, and so outlives all that is made from it."""
     options = _ClientOptions(ctypes.sizeof(_ClientOptions), None, devices and devices.encode())
     return create("client_create", byref(options))
-
-
-class Executable:
-    """A compiled graph. Call it with NumPy arrays; it gives an array, or a tuple of several."""
-
-    def __init__(self, client: c_void_p, handle: c_void_p) -> None:
-        self._client, self._handle = client, handle
-        weakref.finalize(self, ask, "executable_destroy", None, handle)
-
-    def __call__(self, *arguments: ArrayLike) -> Any:
-        inputs = (c_void_p * len(arguments))()
-        outputs = (c_void_p * ask("result_count", c_int, self._handle))()
-        try:
-            for at, argument in enumerate(arguments):
-                inputs[at] = self._upload(np.asarray(argument))
-            counts = c_size_t(len(inputs)), c_size_t(len(outputs))
-            call("run", self._handle, inputs, counts[0], outputs, counts[1], None, None)
-            results = tuple(_read(c_void_p(output)) for output in outputs)
-        finally:
-            for buffer in (*inputs, *outputs):
-                ask("buffer_destroy", None, c_void_p(buffer))
-        return results[0] if len(results) == 1 else results
-
-    def _upload(self, array: Array) -> c_void_p:
-        array_type, strides = Type(array.shape, array.dtype), List(array.strides)
-        data = c_void_p(array.ctypes.data)
-        return create("buffer_upload", self._client, 0, array_type, data, strides.items)
-
-    @property
-    def source(self) -> str:
-        """The generated kernels."""
-        return text_of(self._client, "explain", self._handle, 3)
-
-    def explain(self) -> str:
-        """The counts, the steps and each kernel's schedule."""
-        return text_of(self._client, "explain", self._handle, 1)
-
-    def count(self, key: str) -> int:
-        """One of the counts that `plait.Report` has, such as ``"kernels"`` or ``"barriers"``."""
-        value = ask("explain_count", c_int64, self._handle, key)
-        if value < 0:
-            raise KeyError(key)
-        return value
-
-
-def _read(buffer: c_void_p) -> Array:
-    array_type = ask("buffer_type", Type, buffer)
-    array = np.empty(array_type.shape, array_type.dtype)
-    call("buffer_read", buffer, c_void_p(array.ctypes.data), c_size_t(array.nbytes))
-    return array

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from ctypes import byref, c_char_p, c_int, c_int64
 from typing import TYPE_CHECKING, Any
 
@@ -15,19 +15,21 @@ from plait._native import List, Type, integer
 if TYPE_CHECKING:
     from plait._graph import Graph
 
-# In the order of their enumerations in plait.h.
-_PARALLELS = ("serial", "unroll", "vector", "task")
-_PARALLELS_OF_GPUS = tuple(f"{kind}.{axis}" for kind in ("block", "thread") for axis in "xyz")
+# The values of their enumerations in plait.h.
+_ON_ONE_DEVICE = ["serial", "unroll", "vector", "task"]
+_ON_ONE_DEVICE += [f"{kind}.{axis}" for kind in ("block", "thread") for axis in "xyz"]
+_PARALLELS = {word: at for at, word in enumerate(_ON_ONE_DEVICE)}
+_PARALLELS |= {f"device.{axis}": at for at, axis in enumerate([*"xyz", *range(3, 16)], 16)}
 _MEMORIES = ("narrowest", "local", "shared", "global")
 _VERDICTS = ("none", "block", "grid")
 
 Axes = int | Sequence[int] | None
 
 
-def _choose(word: str, choices: Sequence[str]) -> int:
+def _check_word(word: str, choices: Collection[str]) -> str:
     if word not in choices:
         raise ValueError(f"{word!r} is not one of {', '.join(choices)}")
-    return choices.index(word)
+    return word
 
 
 def _operator(op: str) -> Callable[[Tensor, Tensor | float], Tensor]:
@@ -93,6 +95,10 @@ class Tensor:
 
     def astype(self, dtype: DTypeLike) -> Tensor:
         return self._derive("convert", Type((), dtype).element)
+
+    def copy(self) -> Tensor:
+        """The same values, as a tensor that can be sharded or laid out in another way."""
+        return self._derive("copy")
 
     def broadcast(self, shape: Sequence[int], axes: Sequence[int] | None = None) -> Tensor:
         """Its axes become those of `axes` in the result; by default, the last ones."""
@@ -162,8 +168,8 @@ class Tensor:
         return self._command("resize", integer(loop), integer(before), integer(after))
 
     def parallelize(self, loop: int, parallel: str) -> Tensor:
-        """``"serial"``, ``"unroll"``, ``"vector"``, ``"task"``, ``"block.x"`` to ``"thread.z"``."""
-        choice = _choose(parallel, _PARALLELS + _PARALLELS_OF_GPUS)
+        """Such as ``"vector"``, ``"task"``, ``"block.x"``, ``"thread.y"`` or ``"device.x"``."""
+        choice = _PARALLELS[_check_word(parallel, _PARALLELS)]
         return self._command("parallelize", integer(loop), choice)
 
     def transform_like(self, model: Tensor) -> Tensor:
@@ -201,10 +207,7 @@ class Tensor:
         return self._derive("cache_result")
 
     def allocate(self, *axes: int, strides: Sequence[int] = ()) -> Tensor:
-        """Order its axes in memory, outermost first, each with at least that stride.
-
-        The executable takes such an input, and gives such an output, transposed to that order.
-        """
+        """Order its axes in memory, outermost first, each with at least that stride."""
         return self._command("allocate", self._axes(axes), List(strides))
 
     def allocate_loops(self, *loops: int, strides: Sequence[int] = ()) -> Tensor:
@@ -213,7 +216,7 @@ class Tensor:
 
     def set_memory(self, memory: str) -> Tensor:
         """``"local"``, ``"shared"``, ``"global"``, or the ``"narrowest"`` that will do."""
-        return self._command("set_memory", _choose(memory, _MEMORIES))
+        return self._command("set_memory", _MEMORIES.index(_check_word(memory, _MEMORIES)))
 
     def verdict(self, reader: Tensor | None = None) -> str:
         """The barrier that `reader`, or any, needs: ``"none"``, ``"block"``, ``"grid"``."""

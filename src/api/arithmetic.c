@@ -105,6 +105,17 @@ plait_tensor plait_convert(plait_graph *graph, plait_tensor x, plait_element ele
     return api_build(graph, &o, error);
 }
 
+static Status add_copy(Operation *o)
+{
+    build_convert(o->builder, o->operands[0], o->operands[0]->type.element);
+    return OK;
+}
+
+plait_tensor plait_copy(plait_graph *graph, plait_tensor x, plait_error *error)
+{
+    return api_build(graph, &(Operation){{.tensors = {x}, 1}, add_copy, .name = "copy"}, error);
+}
+
 /* NULL if the type has none, as a float with no infinity has not for a maximum. */
 static Value *build_identity(Builder *b, Op op, Type scalar)
 {

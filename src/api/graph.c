@@ -223,7 +223,7 @@ static Status find_verdict(Graph *graph, Call *call)
                                             [MEMORY_SHARED] = PLAIT_SHARED,
                                             [MEMORY_GLOBAL] = PLAIT_GLOBAL};
     Lowered lowered;
-    TRY(graph_lower(graph, false, &lowered));
+    TRY(graph_lower(graph, &lowered));
     const char *name = graph->script.entries.items[call->ids.items[0]].name;
     int reader = call->ids.count > 1 ? call->ids.items[1] : -1;
     const Dependence *widest = NULL;

@@ -100,10 +100,12 @@ plait_status plait_resize(plait_graph *graph, plait_tensor tensor, int64_t loop,
 plait_status plait_parallelize(plait_graph *graph, plait_tensor tensor, int64_t loop,
                                plait_parallel parallel, plait_error *error)
 {
-    if ((unsigned)parallel >= COUNT_OF(parallels))
+    bool is_of_mesh = parallel >= PLAIT_DEVICE_X && parallel <= PLAIT_DEVICE_15;
+    if (!is_of_mesh && (unsigned)parallel >= COUNT_OF(parallels))
         return refuse(error, "there is no parallel type %d", parallel);
     Order order = order_of(VERB_PARALLELIZE, tensor, PLAIT_EMPTY, PLAIT_LIST(loop));
-    order.command.choice = (int)parallels[parallel];
+    order.command.choice = is_of_mesh ? PARALLEL_DEVICE_X + (int)(parallel - PLAIT_DEVICE_X)
+                                      : (int)parallels[parallel];
     return command(graph, order, error);
 }
 
@@ -187,6 +189,23 @@ plait_status plait_set_memory(plait_graph *graph, plait_tensor tensor, plait_mem
     Order order = order_of(VERB_MEMORY, tensor, PLAIT_EMPTY, PLAIT_EMPTY);
     order.command.choice = (int)memories[memory];
     return command(graph, order, error);
+}
+
+static Status set_mesh(Graph *graph, Call *call)
+{
+    VEC(int64_t) numbers = {0};
+    vec_push(graph->scratch, &numbers, (int64_t)call->lists[0].count);
+    for (int l = 0; l < 2; l++)
+        for (size_t at = 0; at < call->lists[l].count; at++)
+            vec_push(graph->scratch, &numbers, call->lists[l].items[at]);
+    return graph_command(graph, (Command){VERB_MESH, call->ids, {numbers.items, numbers.count}, 0});
+}
+
+plait_status plait_set_mesh(plait_graph *graph, plait_list tensors, plait_list shape,
+                            plait_list devices, plait_error *error)
+{
+    return api_edit(graph, &(Call){.work = set_mesh, .others = tensors, .lists = {shape, devices}},
+                    error);
 }
 
 static Status undo(Graph *graph, Call *call)

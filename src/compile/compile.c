@@ -64,8 +64,8 @@ static Status pass_shard(Compilation *c)
     TRY(flatten_foreign_calls(c->module, c->error));
     TRY(start_program(c));
     if (module_has_script(c->module)) {
-        TRY(schedule_by_script(c->scratch, c->module, &c->options->target, &c->by_hand,
-                               &c->partition, c->error));
+        TRY(schedule_by_script(c->scratch, c->module, &c->options->target, &c->distribution,
+                               &c->by_hand, &c->partition, c->error));
         TRY(start_program(c));
     }
     c->program->is_reference = c->options->engine == ENGINE_REFERENCE;

@@ -10,9 +10,10 @@
 #include <math.h>
 
 enum {
-    FREE_COST = 2,     /* hidden behind the memory traffic of any kernel */
-    STORE_COST = 12,   /* of writing a value and reading it back */
-    COST_PER_BYTE = 1, /* of reading more than the stored value would take */
+    FREE_COST = 2,       /* hidden behind the memory traffic of any kernel */
+    STORE_COST = 12,     /* of writing a value and reading it back */
+    GPU_STORE_COST = 64, /* where some ten instructions fit in the time of a byte */
+    COST_PER_BYTE = 1,   /* of reading more than the stored value would take */
     SCATTERED_READ_COST = 6,
     /* A broadcast this narrow is unrolled, and its copies share one computation. */
     MOST_UNROLLED_COPIES = 4,
@@ -229,7 +230,8 @@ static void decide(Chooser *chooser, const Node *node)
     bool is_too_large = estimate->terms > MOST_TERMS || estimate->depth > MOST_TERMS ||
                         estimate->regroupings > MOST_REGROUPINGS;
     /* Storing what is mostly unread, or a mere repetition of something smaller, gains nothing. */
-    bool pays = cost > FREE_COST && repeats * cost > STORE_COST &&
+    int store_cost = target_is_gpu(chooser->fuser->target) ? GPU_STORE_COST : STORE_COST;
+    bool pays = cost > FREE_COST && repeats * cost > store_cost &&
                 node->op != OP_BROADCAST_IN_DIM && node->op != OP_WINDOWS;
     info->is_boundary = ends_library_product(chooser, node) || (info->is_stored && !is_free) ||
                         is_too_large || pays || must_precede_update(chooser, node);

@@ -262,6 +262,7 @@ static void fit_lanes(Schedule *schedule)
 
 Status manual_arrange(Manual *manual, Schedule **result)
 {
+    TRY(require_by_hand(manual));
     Arena *arena = manual->arena;
     int count = manual->tensors.count;
     Arranger a = {.manual = manual,

@@ -9,9 +9,26 @@ const char *loop_phrase(const Manual *manual, const Stage *stage, int at)
                         loop_name(manual->schedule, stage, stage->loops.items[at]), stage->name);
 }
 
+Status require_by_hand(Manual *manual)
+{
+    const ManualTensor *opaque = manual->opaque;
+    if (manual->device_count)
+        return misuse(
+            manual,
+            "in a graph that has a mesh, each device's share is scheduled automatically; "
+            "there are only outer splits, device loops, and the allocation of inputs and outputs");
+    if (opaque)
+        return fail(manual->error, ERR_UNSUPPORTED,
+                    "%s cannot be scheduled by hand: it is a %s that gives %s", opaque->name,
+                    opaque->operation,
+                    type_string(manual->arena, manual->script->entries.items[opaque->id].type));
+    manual->is_by_hand = true;
+    return OK;
+}
+
 Status require_loops(Manual *manual, const ManualTensor *tensor)
 {
-    if (!tensor->is_given && !tensor->is_substituted)
+    if (manual->device_count || (!tensor->is_given && !tensor->is_substituted))
         return OK;
     return misuse(manual, "%s %s, so it has no loops or memory of its own; a cache of it would",
                   tensor->name,
@@ -150,6 +167,8 @@ static const char *fault_in_binding(const Manual *manual, const Stage *stage, Lo
     bool is_gpu = target_is_gpu(manual->schedule->target);
     bool is_of_gpu = is_block(loop.parallel) || is_thread(loop.parallel);
     int64_t extent = loop.axis->extent;
+    if (is_device(loop.parallel) && !manual->device_count)
+        return "the graph has no mesh";
     if (is_gpu ? loop.parallel == PARALLEL_TASK : is_of_gpu)
         return is_gpu ? "a GPU has blocks and threads" : "a CPU has tasks";
     if (loop.parallel == PARALLEL_VECTOR && (extent & (extent - 1)))
@@ -162,7 +181,7 @@ static const char *fault_in_binding(const Manual *manual, const Stage *stage, Lo
         return "this reduction must run in order";
     FOR_EACH (other, stage->loops)
         if (other.parallel == loop.parallel && other.axis != loop.axis &&
-            (is_of_gpu || loop.parallel == PARALLEL_VECTOR))
+            (is_of_gpu || is_device(loop.parallel) || loop.parallel == PARALLEL_VECTOR))
             return arena_printf(manual->arena, "loop %d has that type", other_at - FIRST_LOOP);
     return NULL;
 }
@@ -209,10 +228,25 @@ static const struct {
 #undef VERB
 };
 
+/* Whether the command says only where data lies, and so suits an automatic schedule too. */
+static bool only_places(const Manual *manual, const ManualTensor *tensor, const Command *command)
+{
+    Parallel parallel = (Parallel)command->choice;
+    switch (command->verb) {
+    case VERB_MESH: return true;
+    case VERB_ALLOCATE: return is_interface(manual, tensor);
+    case VERB_SPLIT_OUTER: return manual->device_count;
+    case VERB_PARALLELIZE:
+        return is_device(parallel) || (manual->device_count && parallel == PARALLEL_SERIAL);
+    default: return false;
+    }
+}
+
 static Status run_command(Manual *manual, const Command *command)
 {
     int tensors = verbs[command->verb].tensors, numbers = verbs[command->verb].numbers;
-    if (!command->tensors.count || (tensors >= 0 && command->tensors.count != tensors) ||
+    if ((!command->tensors.count && command->verb != VERB_MESH) ||
+        (tensors >= 0 && command->tensors.count != tensors) ||
         (numbers >= 0 && command->numbers.count != numbers))
         return misuse(manual, "%s has the wrong number of arguments", verb_name(command->verb));
     FOR_EACH (id, command->tensors)
@@ -221,8 +255,11 @@ static Status run_command(Manual *manual, const Command *command)
                           manual->script->entries.items[id].name);
     if (verbs[command->verb].adds_tensor && manual->tensors.count == manual->script->entries.count)
         return misuse(manual, "the tensor that %s adds has no name", verb_name(command->verb));
-    return verbs[command->verb].run(manual, manual->tensors.items[command->tensors.items[0]],
-                                    command);
+    ManualTensor *tensor =
+        command->tensors.count ? manual->tensors.items[command->tensors.items[0]] : NULL;
+    if (!only_places(manual, tensor, command))
+        TRY(require_by_hand(manual));
+    return verbs[command->verb].run(manual, tensor, command);
 }
 
 Status manual_replay(Arena *arena, const Module *module, const Script *script, const Target *target,
@@ -236,7 +273,7 @@ Status manual_replay(Arena *arena, const Module *module, const Script *script, c
                        .script = script,
                        .schedule = schedule_create(empty, target),
                        .error = error};
-    TRY(manual_define(manual, module));
+    manual_define(manual, module);
     FOR_EACH (command, script->commands)
         TRY(run_command(manual, &command));
     return OK;

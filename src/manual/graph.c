@@ -2,6 +2,7 @@
 
 #include "ir/verify.h"
 #include "manual/arrange.h"
+#include "manual/devices.h"
 #include "read/read.h"
 #include "simplify/simplify.h"
 
@@ -153,10 +154,11 @@ static void add_named_tensor(Graph *graph, Command command)
                          : command.verb == VERB_CACHE_RESULT ? "result"
                          : command.verb == VERB_DUPLICATE    ? "twin"
                                                              : NULL;
+    if (!suffix)
+        return;
     const char *source = graph->script.entries.items[command.tensors.items[0]].name;
-    if (suffix)
-        add_entry(graph, arena_printf(graph->arena, "%.80s.%s", source, suffix),
-                  (Entry){.origin = ORIGIN_ADDED});
+    add_entry(graph, arena_printf(graph->arena, "%.80s.%s", source, suffix),
+              (Entry){.origin = ORIGIN_ADDED});
 }
 
 static Type type_of(Graph *graph, const Stage *stage)
@@ -187,7 +189,7 @@ static Status attempt(Graph *graph, Command command, bool must_pay)
     if (status == OK && must_pay && is_wasteful(manual->tensors.items[command.tensors.items[0]]))
         status = ERR_INVALID;
     if (status == OK)
-        status = manual_prove(manual);
+        status = manual->device_count ? check_shardings(manual) : manual_prove(manual);
     if (status == OK && graph->script.entries.count > before.entries.count)
         vec_last(graph->script.entries).type = type_of(graph, vec_last(manual->tensors)->stage);
     arena_destroy(arena);
@@ -270,6 +272,7 @@ Status graph_inline_most(Graph *graph, IntVec tensors)
 {
     Manual *manual;
     TRY(begin_change(graph, &manual));
+    TRY(require_by_hand(manual));
     bool *is_listed = NEW_ARRAY(graph->scratch, bool, manual->tensors.count);
     FOR_EACH (id, tensors) {
         TRY(require_loops(manual, manual->tensors.items[id]));
@@ -294,21 +297,16 @@ Status graph_undo(Graph *graph)
     return OK;
 }
 
-Status graph_stage(Graph *graph, int id, const Stage **stage)
-{
-    Manual *manual;
-    TRY(graph_replay(graph, graph->scratch, &manual));
-    *stage = manual->tensors.items[id]->stage;
-    return require_loops(manual, manual->tensors.items[id]);
-}
-
-Status graph_lower(Graph *graph, bool keeps_grid_barriers, Lowered *lowered)
+Status graph_lower(Graph *graph, Lowered *lowered)
 {
     Manual *manual;
     Schedule *schedule;
     TRY(graph_replay(graph, graph->scratch, &manual));
+    if (!manual->is_by_hand)
+        return fail(
+            graph->error, ERR_INVALID,
+            "the graph's loops are scheduled automatically; explain its executable to see them");
     TRY(manual_arrange(manual, &schedule));
-    schedule->keeps_grid_barriers = keeps_grid_barriers;
     return lower_schedule(schedule, lowered, graph->error);
 }
 

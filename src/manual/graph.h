@@ -51,9 +51,8 @@ Status graph_undo(Graph *graph);
 /* The tensors as the script leaves them, in `arena`. */
 Status graph_replay(Graph *graph, Arena *arena, Manual **manual);
 
-/* These live until the edit ends. The stage has the loops that commands count. */
-Status graph_stage(Graph *graph, int id, const Stage **stage);
-Status graph_lower(Graph *graph, bool keeps_grid_barriers, Lowered *lowered);
+/* The result lives until the edit ends. */
+Status graph_lower(Graph *graph, Lowered *lowered);
 
 typedef enum Listing { LISTING_TENSORS, LISTING_LOOPS, LISTING_READS, LISTING_PROGRAM } Listing;
 

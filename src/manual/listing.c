@@ -2,6 +2,7 @@
 #include "manual/graph.h"
 
 #include "ir/print.h"
+#include "manual/devices.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -34,7 +35,7 @@ static void print_tensors(Text *text, const Manual *manual)
         for (int d = 0; d < type.rank; d++)
             text_printf(text, "%s%" PRId64, d ? ", " : "", type.dims[d]);
         text_add(text, tensor->is_substituted ? "]  substituted" : "]");
-        if (!tensor->is_given && !tensor->is_substituted)
+        if ((!tensor->is_given && !tensor->is_substituted) || (manual->device_count && type.rank))
             print_loops(text, tensor);
         if (!tensor->is_substituted && tensor->stage->memory != MEMORY_NARROWEST)
             text_printf(text, "  %s", memory_name(tensor->stage->memory));
@@ -101,29 +102,30 @@ static void print_reads(Text *text, const Lowered *lowered)
     }
 }
 
-static void print_program(Text *text, Graph *graph)
+static Status print_program(Text *text, Graph *graph, Manual *manual)
 {
     Module module = *graph->builder.module;
     module.attrs.capacity = module.attrs.count;
-    if (graph->history.count)
+    if (manual->is_by_hand)
         vec_push(graph->scratch, &module.attrs, script_write(graph->scratch, &graph->script));
+    else if (graph->script.commands.count)
+        TRY(annotate_module(manual, graph->builder.module, &module));
     print_module(text, &module, (PrintOptions){.locations = true});
+    return OK;
 }
 
 Status graph_print(Graph *graph, Listing listing, Text *text)
 {
-    if (listing == LISTING_PROGRAM) {
-        print_program(text, graph);
-        return OK;
-    }
     Manual *manual;
     TRY(graph_replay(graph, graph->scratch, &manual));
+    if (listing == LISTING_PROGRAM)
+        return print_program(text, graph, manual);
     if (listing == LISTING_TENSORS) {
         print_tensors(text, manual);
         return OK;
     }
     Lowered lowered;
-    TRY(graph_lower(graph, false, &lowered));
+    TRY(graph_lower(graph, &lowered));
     if (listing == LISTING_READS)
         print_reads(text, &lowered);
     else

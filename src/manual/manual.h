@@ -29,6 +29,10 @@ typedef struct Move {
 
 typedef VEC(Move) Moves;
 
+typedef struct HandMesh {
+    Ints shape, devices; /* with no devices listed, they count from 0 */
+} HandMesh;
+
 typedef struct ManualTensor ManualTensor;
 typedef VEC(ManualTensor *) ManualTensors;
 
@@ -44,11 +48,12 @@ struct ManualTensor {
     Stage *stage;
     VEC(Edge) edges;
     Values outputs;      /* the results of main that it gives */
-    bool is_given;       /* an input, or a constant in memory: it has no loops */
+    bool is_given;       /* an input, a constant in memory, or opaque: it has no definition */
     bool is_substituted; /* its readers compute it themselves */
     int position;        /* how many loops it shares with its readers */
     /* Promotion: a reader's axes that it lacked, and has gained so as to merge them likewise. */
     Axes gained;
+    const HandMesh *mesh; /* if it was given one of its own */
 };
 
 typedef struct Manual {
@@ -59,9 +64,14 @@ typedef struct Manual {
     Error *error;
     ManualTensors tensors; /* by id */
     ManualTensors order;   /* producers first */
-    PointerMap owners;     /* from each Tensor */
+    ManualTensor **by_value;
+    const ManualTensor *opaque; /* the first that cannot have loops by hand */
+    PointerMap owners;          /* from each Tensor */
     PointerMap outer_splits;
-    bool needs_proof; /* some command has been one that only lowering can vouch for */
+    const HandMesh *mesh; /* of the tensors that have none of their own */
+    int device_count;     /* 0 until there is some mesh */
+    bool is_by_hand;      /* some command has been on the loops or memory within a device */
+    bool needs_proof;     /* some command has been one that only lowering can vouch for */
 } Manual;
 
 /* The tensors of `module`'s main, after all of the script's commands. It lives in `arena`. */
@@ -69,16 +79,22 @@ Status manual_replay(Arena *arena, const Module *module, const Script *script, c
                      Manual **manual, Error *error);
 
 /* Sets up the tensors as they are before any command. */
-Status manual_define(Manual *manual, const Module *module);
+void manual_define(Manual *manual, const Module *module);
 
 /* Joins `reader` to the tensor that gives one operand of its `node`. */
 void connect_operand(Manual *manual, ManualTensor *reader, const Node *node, int operand,
                      ManualTensor *producer);
 
+/* The root axis that dimension `d` of an operand runs along, or -1. Not for a reshape. */
+int operand_axis(const Node *node, int operand, int d);
+
 /* Gives the tensor fresh private results, of these elements. */
 void give_results(Manual *manual, ManualTensor *tensor, Exprs values);
 
 bool is_promoted(const ManualTensor *tensor);
+
+/* Whether it is an input or an output. */
+bool is_interface(const Manual *manual, const ManualTensor *tensor);
 
 /* Marks, by id, the tensors that some output needs. */
 bool *find_live(const Manual *manual);
@@ -106,6 +122,9 @@ Moves moves_toward(Arena *arena, Moves moves, Axes wanted);
 
 /* For messages. `at` counts the unit loop. */
 const char *loop_phrase(const Manual *manual, const Stage *stage, int at);
+
+/* Fails if the graph has a mesh, or an opaque tensor. */
+Status require_by_hand(Manual *manual);
 
 Status require_loops(Manual *manual, const ManualTensor *tensor);
 

@@ -1,16 +1,8 @@
 #include "manual/program.h"
 
 #include "fuse/operation.h"
-#include "ir/build.h"
 #include "manual/arrange.h"
-
-static Dims allocation_order(const Stage *stage)
-{
-    Dims order = {0};
-    FOR_EACH (allocated, stage->allocation)
-        dims_push(&order, axes_find(stage->logical, allocated.axis));
-    return order;
-}
+#include "manual/devices.h"
 
 static void replace_stored(Tensors tensors, const Value *value, const Value *stored)
 {
@@ -42,6 +34,13 @@ static void lay_out_output(Builder *b, const Fusion *fusion, Value *value, Dims 
     replace_stored(fusion->outputs, value, stored);
 }
 
+static void note_orders(const Manual *manual, Values values, ShardedTypes types)
+{
+    FOR_EACH (value, values)
+        if (manual->by_value[value->id]->stage->allocation.count)
+            types.items[value_at].order = allocation_order(manual->by_value[value->id]);
+}
+
 static void lay_out_interface(const Manual *manual, Module *module, const Fusion *fusion)
 {
     Builder b = {.module = module, .region = module_function(module, "main")->body};
@@ -50,24 +49,30 @@ static void lay_out_interface(const Manual *manual, Module *module, const Fusion
     FOR_EACH (tensor, manual->tensors)
         if (tensor->is_given && tensor->stage->allocation.count)
             lay_out_input(&b, fusion, manual->script->entries.items[tensor_at].value,
-                          allocation_order(tensor->stage));
+                          allocation_order(tensor));
     FOR_EACH (node, before.nodes)
         vec_push(module->arena, &b.region->nodes, node);
     FOR_EACH (tensor, manual->tensors)
         if (tensor->stage->allocation.count)
             FOR_EACH (value, tensor->outputs)
-                lay_out_output(&b, fusion, value, allocation_order(tensor->stage));
+                lay_out_output(&b, fusion, value, allocation_order(tensor));
 }
 
-Status schedule_by_script(Arena *arena, Module *module, const Target *target, Schedule **schedule,
-                          Partition **partition, Error *error)
+Status schedule_by_script(Arena *arena, Module *module, const Target *target,
+                          Distribution *distribution, Schedule **schedule, Partition **partition,
+                          Error *error)
 {
+    if (distribution->replicas * distribution->partitions > 1)
+        return fail(error, ERR_UNSUPPORTED, "a program that has a schedule cannot be sharded");
     Script *script = NEW(arena, Script);
     Manual *manual;
     TRY(script_read(arena, module, script, error));
     TRY(manual_replay(arena, module, script, target, &manual, error));
     TRY(manual_arrange(manual, schedule));
+    const Region *body = module_function(module, "main")->body;
+    note_orders(manual, body->parameters, distribution->arguments);
+    note_orders(manual, body->results, distribution->results);
     lay_out_interface(manual, module, (*schedule)->fusion);
-    *partition = partition_whole(arena, module_function(module, "main")->body, (*schedule)->fusion);
+    *partition = partition_whole(arena, body, (*schedule)->fusion);
     return OK;
 }

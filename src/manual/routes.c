@@ -57,8 +57,7 @@ static int dot_axis(const Node *node, int operand, int d)
            ints_find(dims_ints(&own), d);
 }
 
-/* The root axis that dimension `d` of an operand runs along, or -1. */
-static int root_axis(const Node *node, int operand, int d)
+int operand_axis(const Node *node, int operand, int d)
 {
     switch (node->op) {
     case OP_BROADCAST_IN_DIM: {
@@ -100,14 +99,14 @@ void connect_operand(Manual *manual, ManualTensor *reader, const Node *node, int
     Axes from = producer->stage->logical, to = reader->stage->definition.axes;
     Axes wide_from = without_units(manual->arena, from), wide_to = without_units(manual->arena, to);
     Edge edge = {.producer = producer};
-    if (node->op == OP_RESHAPE) {
-        edge.moves = reshape_moves(manual, wide_from, wide_to);
+    if (node->op == OP_RESHAPE || manual->opaque) {
+        edge.moves = manual->opaque ? (Moves){0} : reshape_moves(manual, wide_from, wide_to);
         vec_push(manual->arena, &reader->edges, edge);
         return;
     }
     edge.unmatched = wide_from.count + wide_to.count;
     FOR_EACH (axis, from) {
-        int at = root_axis(node, operand, axis_at);
+        int at = operand_axis(node, operand, axis_at);
         if (at < 0)
             continue;
         Move move = {.whole = axis, .inner = to.items[at]};

@@ -47,15 +47,15 @@ static Status order_loops(Manual *manual, const ManualTensor *tensor, Ints order
 /* Buffers are dense arrays, so all that can differ for them is the order of the axes. */
 static Status check_interface(Manual *manual, const ManualTensor *tensor, bool is_permutation)
 {
-    const Value *given = tensor->stage->definition.results.items[0]->value;
-    if (tensor->is_substituted || (tensor->is_given && given->node))
+    if (!is_interface(manual, tensor))
         return require_loops(manual, tensor);
-    if (tensor->is_given && tensor->outputs.count)
-        return misuse(manual, "%s is both an input and an output, so it stays row-major",
+    bool is_input = manual->script->entries.items[tensor->id].origin == ORIGIN_INPUT;
+    if (tensor->outputs.count && (is_input || (tensor->is_given && !tensor->edges.count)))
+        return misuse(manual, "%s is an output that is not computed, so it stays row-major",
                       tensor->name);
-    if ((tensor->is_given || tensor->outputs.count) && !is_permutation)
+    if (!is_permutation)
         return misuse(manual, "%s is an %s, so it is dense, and allocated by its logical axes",
-                      tensor->name, tensor->is_given ? "input" : "output");
+                      tensor->name, is_input ? "input" : "output");
     return OK;
 }
 

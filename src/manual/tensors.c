@@ -17,15 +17,19 @@ void give_results(Manual *manual, ManualTensor *tensor, Exprs values)
     }
 }
 
-static void define_given(Manual *manual, ManualTensor *tensor, const Value *value)
+static void define_given(Manual *manual, ManualTensor *tensor, Values values)
 {
-    Type type = value->type;
+    Type type = values.items[0]->type;
     Definition definition = {0};
     for (int d = 0; d < type.rank; d++)
-        vec_push(manual->arena, &definition.axes, axis_create(manual->pool, type.dims[d]));
-    Tensor stored = {.element = type.element, .count = type_count(type), .value = value};
-    vec_push(manual->arena, &definition.results, COPY_ARRAY(manual->arena, &stored, 1));
-    map_set(manual->arena, &manual->owners, definition.results.items[0], tensor);
+        vec_push(manual->arena, &definition.axes,
+                 axis_create(manual->pool, type.dims[d] ? type.dims[d] : 1));
+    FOR_EACH (value, values) {
+        Tensor stored = {
+            .element = value->type.element, .count = type_count(value->type), .value = value};
+        vec_push(manual->arena, &definition.results, COPY_ARRAY(manual->arena, &stored, 1));
+        map_set(manual->arena, &manual->owners, vec_last(definition.results), tensor);
+    }
     tensor->stage = stage_create(manual->schedule, definition);
     tensor->is_given = true;
 }
@@ -33,7 +37,6 @@ static void define_given(Manual *manual, ManualTensor *tensor, const Value *valu
 typedef struct Definer {
     Manual *manual;
     Fuser *fuser;
-    ManualTensor **by_value;
 } Definer;
 
 /* A reduction's result may be held in a wider type than its value has. */
@@ -42,43 +45,40 @@ static const Expr *read_result(void *context, const Tensor *tensor, const Index 
     const Definer *definer = context;
     ExprPool *pool = definer->manual->pool;
     const Value *value = tensor->value;
-    Tensors results = definer->by_value[value->id]->stage->definition.results;
+    Tensors results = definer->manual->by_value[value->id]->stage->definition.results;
     const Tensor *held = results.items[value->node ? value->index : 0];
     return expr_convert(pool, tensor->element, expr_read(pool, held, position));
 }
 
-static Status define_operation(Definer *definer, ManualTensor *tensor, const Node *node)
+static void define_operation(Definer *definer, ManualTensor *tensor, const Node *node)
 {
     Manual *manual = definer->manual;
-    if (!operation_has_definition(definer->fuser, node))
-        return fail(manual->error, ERR_UNSUPPORTED,
-                    "%s cannot be scheduled by hand: it is a %s that gives %s", tensor->name,
-                    op_name(node->op), type_string(manual->arena, node_result(node, 0)->type));
     Definition definition = operation_define(definer->fuser, node);
     definition_rewrite(&(Rewriter){.pool = manual->pool, .context = definer, .read = read_result},
                        &definition);
     tensor->stage = stage_create(manual->schedule, definition);
     give_results(manual, tensor, definition.values);
-    FOR_EACH (operand, node->operands)
-        connect_operand(manual, tensor, node, operand_at, definer->by_value[operand->id]);
     tensor->is_substituted = node->op == OP_CONSTANT || node->op == OP_BROADCAST_IN_DIM;
-    return OK;
 }
 
-static Status define_tensor(Definer *definer, ManualTensor *tensor, const Value *value)
+static void define_tensor(Definer *definer, ManualTensor *tensor, Value *value)
 {
+    Manual *manual = definer->manual;
     const Node *node = value->node;
-    if (!element_is(value->type.element, CLASS_TENSOR) || !type_count(value->type))
-        return fail(definer->manual->error, ERR_UNSUPPORTED,
-                    "%s cannot be scheduled by hand: it has no elements", tensor->name);
-    tensor->operation = node ? strchr(op_name(node->op), '.') + 1 : "input";
-    if (node && !operation_is_stored(definer->fuser, node))
-        TRY(define_operation(definer, tensor, node));
+    bool is_computed = node && operation_has_definition(definer->fuser, node);
+    bool is_array = element_is(value->type.element, CLASS_TENSOR) && type_count(value->type);
+    if (!manual->opaque && !is_computed &&
+        (!is_array || (node && !operation_is_stored(definer->fuser, node))))
+        manual->opaque = tensor;
+    if (is_computed)
+        define_operation(definer, tensor, node);
     else
-        define_given(definer->manual, tensor, value);
+        define_given(manual, tensor, node ? node->results : (Values){&value, 1, 1});
+    for (int at = 0; node && at < node->operands.count; at++)
+        connect_operand(manual, tensor, node, at, manual->by_value[node_operand(node, at)->id]);
+    tensor->operation = node ? strchr(op_name(node->op), '.') + 1 : "input";
     tensor->stage->name = tensor->name;
-    vec_push(definer->manual->arena, &definer->manual->order, tensor);
-    return OK;
+    vec_push(manual->arena, &manual->order, tensor);
 }
 
 static void note_output(Manual *manual, ManualTensor *tensor, Value *value)
@@ -90,29 +90,27 @@ static void note_output(Manual *manual, ManualTensor *tensor, Value *value)
     tensor->is_substituted = false;
 }
 
-Status manual_define(Manual *manual, const Module *module)
+void manual_define(Manual *manual, const Module *module)
 {
     const Region *body = module_function(module, "main")->body;
-    Definer definer = {manual, operations_start(manual->pool, module, manual->schedule->target),
-                       NEW_ARRAY(manual->arena, ManualTensor *, module->value_count)};
+    Definer definer = {manual, operations_start(manual->pool, module, manual->schedule->target)};
+    manual->by_value = NEW_ARRAY(manual->arena, ManualTensor *, module->value_count);
     FOR_EACH (entry, manual->script->entries) {
         if (entry.origin == ORIGIN_ADDED)
             break;
-        ManualTensor *tensor = definer.by_value[entry.value->id] = NEW(manual->arena, ManualTensor);
+        ManualTensor *tensor = manual->by_value[entry.value->id] = NEW(manual->arena, ManualTensor);
         *tensor = (ManualTensor){.id = entry_at, .name = entry.name};
         vec_push(manual->arena, &manual->tensors, tensor);
         if (entry.value->node)
             FOR_EACH (result, entry.value->node->results)
-                definer.by_value[result->id] = tensor;
+                manual->by_value[result->id] = tensor;
     }
     FOR_EACH (parameter, body->parameters)
-        TRY(define_tensor(&definer, definer.by_value[parameter->id], parameter));
+        define_tensor(&definer, manual->by_value[parameter->id], parameter);
     FOR_EACH (node, body->nodes)
-        TRY(define_tensor(&definer, definer.by_value[node_result(node, 0)->id],
-                          node_result(node, 0)));
+        define_tensor(&definer, manual->by_value[node_result(node, 0)->id], node_result(node, 0));
     FOR_EACH (result, body->results)
-        note_output(manual, definer.by_value[result->id], result);
-    return OK;
+        note_output(manual, manual->by_value[result->id], result);
 }
 
 bool is_promoted(const ManualTensor *tensor)
@@ -121,6 +119,12 @@ bool is_promoted(const ManualTensor *tensor)
         if (loop_at >= FIRST_LOOP && loop.kind == LOOP_BROADCAST)
             return true;
     return tensor->gained.count;
+}
+
+bool is_interface(const Manual *manual, const ManualTensor *tensor)
+{
+    return tensor->outputs.count ||
+           manual->script->entries.items[tensor->id].origin == ORIGIN_INPUT;
 }
 
 static void mark_producers(const Manual *manual, bool *marks, bool only_substituted)

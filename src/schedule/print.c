@@ -4,9 +4,11 @@
 
 const char *parallel_name(Parallel parallel)
 {
-    static const char *const names[PARALLEL_COUNT] = {"serial",   "unroll",  "vector",  "task",
-                                                      "block.x",  "block.y", "block.z", "thread.x",
-                                                      "thread.y", "thread.z"};
+    static const char *const names[PARALLEL_COUNT] = {
+        "serial",    "unroll",    "vector",    "task",      "block.x",  "block.y",  "block.z",
+        "thread.x",  "thread.y",  "thread.z",  "device.x",  "device.y", "device.z", "device.3",
+        "device.4",  "device.5",  "device.6",  "device.7",  "device.8", "device.9", "device.10",
+        "device.11", "device.12", "device.13", "device.14", "device.15"};
     return names[parallel];
 }
 

@@ -46,6 +46,8 @@ typedef enum LoopKind {
     LOOP_BROADCAST,
 } LoopKind;
 
+enum { MOST_MESH_AXES = 16 };
+
 typedef enum Parallel {
     PARALLEL_SERIAL,
     PARALLEL_UNROLL,
@@ -60,7 +62,10 @@ typedef enum Parallel {
     PARALLEL_THREAD_X,
     PARALLEL_THREAD_Y,
     PARALLEL_THREAD_Z,
-    PARALLEL_COUNT,
+    /* The last axis of a mesh, and then each one before. The shard pass takes such loops away, so
+     * lowering never meets them. */
+    PARALLEL_DEVICE_X,
+    PARALLEL_COUNT = PARALLEL_DEVICE_X + MOST_MESH_AXES,
 } Parallel;
 
 static inline bool is_block(Parallel parallel)
@@ -71,6 +76,11 @@ static inline bool is_block(Parallel parallel)
 static inline bool is_thread(Parallel parallel)
 {
     return parallel >= PARALLEL_THREAD_X && parallel <= PARALLEL_THREAD_Z;
+}
+
+static inline bool is_device(Parallel parallel)
+{
+    return parallel >= PARALLEL_DEVICE_X;
 }
 
 /* Its trips are shared out among tasks, blocks or threads. */

@@ -118,6 +118,9 @@ static bool untranspose(Dims *parts, Dims order)
 
 Value *build_exchange(Builder *b, Value *x, Exchange exchange)
 {
+    while (x->node && x->node->op == OP_CONVERT &&
+           type_equal(x->type, node_operand(x->node, 0)->type))
+        x = node_operand(x->node, 0);
     if (!x->node || x->node->op != OP_TRANSPOSE)
         return build_flat(b, x, &exchange);
     /* Sending the tensor as it is stored saves writing out its transpose. */

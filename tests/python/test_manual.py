@@ -1,14 +1,13 @@
 """Graphs scheduled by hand, on the CPU and on OpenCL. The oracle is NumPy in f64."""
 
 import subprocess
-import sys
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import normal
+from support import check, in_fresh_process, normal
+from test_cli import PROGRAM
 
 import plait
 
@@ -139,27 +138,26 @@ def test_rfactor_gives_tasks_their_parts():
     assert (executable(np.arange(1000, dtype=np.int32)), executable.count("kernels")) == (499500, 2)
 
 
-@pytest.mark.parametrize("engine", ["compiled", "reference"])
-def test_allocation_domains_transpose_the_arguments_and_results(engine, tmp_path):
+@pytest.mark.parametrize("is_by_hand", [False, True])
+def test_allocation_domains_order_the_buffers_of_arguments_and_results(is_by_hand, tmp_path):
     graph = plait.Graph()
     x = graph.input((2, 3, 4))
     y = x + graph.iota((2, 3, 4), 1, np.float32)
     graph.output(y)
     x.allocate(2, 0, 1)
     y.allocate(1, 2, 0)
-    (tmp_path / "program.mlir").write_text(graph.program())
-    np.save(tmp_path / "x.npy", np.ascontiguousarray(normal(2, 3, 4).transpose(2, 0, 1)))
-    command = [
-        Path(sys.executable).with_name("plait"),
-        "run",
-        "program.mlir",
-        "x.npy",
-        "-o",
-        "y.npz",
-    ]
-    subprocess.run(["env", f"PLAIT_ENGINE={engine}", *command], cwd=tmp_path, check=True)
+    if is_by_hand:
+        graph.inline_most()
+    executable, expected = graph.compile(), normal(2, 3, 4) + np.arange(3)[:, None]
+    assert ("manual" in executable.explain()) == is_by_hand
+    assert_close(executable(normal(2, 3, 4)), expected)
+
+    (tmp_path / "y.mlir").write_text(graph.program())
+    np.save(tmp_path / "x.npy", normal(2, 3, 4))
+    command = ["env", "PLAIT_ENGINE=reference", PROGRAM, "run", "y.mlir", "x.npy", "-o", "y.npz"]
+    subprocess.run(command, cwd=tmp_path, check=True)
     (got,) = np.load(tmp_path / "y.npz").values()
-    assert_close(got, (normal(2, 3, 4) + np.arange(3)[:, None]).transpose(1, 2, 0))
+    assert_close(got, expected)
 
 
 def test_a_jax_function_with_an_argmax_can_be_scheduled():
@@ -189,6 +187,27 @@ def test_slice_then_concatenate_by_hand_is_one_kernel_with_no_barrier(shift):
     executable = graph.compile()
     assert (executable.count("kernels"), executable.count("barriers")) == (1, 0)
     assert_close(executable(normal(3, 100)), np.roll(normal(3, 100) ** 2, shift, 1))
+
+
+def rejoin_automatically():
+    counts = []
+    for shift in (0, 50):
+
+        def rejoin(x, xp, shift=shift):
+            p = xp.exp(x)
+            halves = [2 * p[..., :50], -p[..., 50:]]
+            return xp.concatenate(halves[::-1] if shift else halves, -1) + p
+
+        for x in (normal(100), normal(300, 100)):
+            check(lambda x: rejoin(x, jnp), lambda x: rejoin(x, np), x)
+            report = plait.explain(lambda x: rejoin(x, jnp), x)
+            counts.append((report.kernels, report.barriers, report.reference_ops))
+    return jax.devices()[0].device_kind, counts
+
+
+def test_slice_then_concatenate_from_jax_is_one_kernel_with_no_barrier():
+    found = in_fresh_process(rejoin_automatically, PLAIT_DEVICES="opencl")
+    assert found == ("opencl", [(1, 0, 0)] * 4)
 
 
 MISUSES = {

@@ -16,9 +16,12 @@ foreach(source IN LISTS tests)
 endforeach()
 
 # Open MPI leaks by design; the test counts Plait's own allocations.
-add_test(NAME test_comm_mpi
-         COMMAND ${PROJECT_SOURCE_DIR}/scripts/mpirun_here.sh -n 4 $<TARGET_FILE:test_comm>)
-set_tests_properties(test_comm_mpi PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0 TIMEOUT 600)
+foreach(name IN ITEMS test_comm test_graph_mesh)
+  add_test(NAME ${name}_mpi
+           COMMAND ${PROJECT_SOURCE_DIR}/scripts/mpirun_here.sh -n 4 $<TARGET_FILE:${name}>)
+  set_tests_properties(${name}_mpi PROPERTIES TIMEOUT 600
+                       ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0;PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache")
+endforeach()
 
 # For ThreadSanitizer, which would otherwise need one more build of the whole library.
 set(src ${PROJECT_SOURCE_DIR}/src)
