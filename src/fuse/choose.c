@@ -34,8 +34,9 @@ typedef struct Estimate {
     const Node *searched_for;
     double cost, bytes, terms;
     int depth, regroupings;
-    bool is_plain_view; /* of something stored or constant */
-    bool follows_sum;   /* it is computed from the result of a reduction or a product */
+    bool is_plain_view;         /* of something stored or constant */
+    bool is_tiled, is_windowed; /* a tiled product reads it through views; windows are among them */
+    bool follows_sum;           /* it is computed from the result of a reduction or a product */
 } Estimate;
 
 typedef struct Chooser {
@@ -92,6 +93,18 @@ static double evaluations_for(const Chooser *chooser, const Node *node, Role rol
     return at ? own : wanted;
 }
 
+/* Short windows along the innermost axis, one for each element before padding. Their rows then lie
+ * end to end, so they are packed with whole vectors and masks, which a padded copy would spoil. */
+static bool keeps_row_length(const Node *windows)
+{
+    const Node *pad = node_operand(windows, 0)->node;
+    Type type = node_result(windows, 0)->type;
+    int last = type.rank / 2 - 1;
+    int64_t size = type.dims[type.rank - 1];
+    return pad && pad->op == OP_PAD && size > 1 && size < type.dims[last] &&
+           type.dims[last] == node_operand(pad, 0)->type.dims[last];
+}
+
 static void count_use(Chooser *chooser, const Region *region, const Node *node, Role role, int at)
 {
     const Value *operand = node_operand(node, at), *result = node_result(node, 0);
@@ -100,6 +113,11 @@ static void count_use(Chooser *chooser, const Region *region, const Node *node, 
     const Node *sink = is_elementwise ? chooser->estimates[result->id].sink : NULL;
     estimate->sink = sink && (!estimate->uses || estimate->sink == sink) ? sink : operand->node;
     estimate->uses++;
+    const Estimate *user = &chooser->estimates[result->id];
+    bool is_viewed = role == ROLE_INLINE && op_has(node->op, TRAIT_VIEW) && user->is_tiled;
+    estimate->is_tiled |= role == ROLE_MATMUL || is_viewed;
+    estimate->is_windowed |=
+        is_viewed && (node->op == OP_WINDOWS ? !keeps_row_length(node) : user->is_windowed);
     if (!sink || sink != estimate->last_sink)
         estimate->evaluations += evaluations_for(chooser, node, role, at) *
                                  (estimate->region == region ? 1 : ASSUMED_TRIPS);
@@ -233,6 +251,9 @@ static void decide(Chooser *chooser, const Node *node)
     int store_cost = target_is_gpu(chooser->fuser->target) ? GPU_STORE_COST : STORE_COST;
     bool pays = cost > FREE_COST && repeats * cost > store_cost &&
                 node->op != OP_BROADCAST_IN_DIM && node->op != OP_WINDOWS;
+    /* Once an image is padded in memory, a CPU's tiles can read its windows where they lie. */
+    pays |= node->op == OP_PAD && estimate->is_windowed && repeats >= 1 &&
+            !target_is_gpu(chooser->fuser->target);
     info->is_boundary = ends_library_product(chooser, node) || (info->is_stored && !is_free) ||
                         is_too_large || pays || must_precede_update(chooser, node);
 }

@@ -1,6 +1,7 @@
 /* Choosing a blocking, by rough counts of cycles: first the form and the register tile, then the
  * blocks that fit the caches, then the cuts that give the threads enough tasks. */
 #include "matmul/choice.h"
+#include "matmul/windows.h"
 
 #include <math.h>
 
@@ -10,8 +11,7 @@ enum {
     MOST_BLOCK_COLUMNS = 2048,
     /* Rows of an operand that are read side by side, each a stream for the hardware to follow. */
     STREAMS = 8,
-    /* Rows this short follow each other so closely that a block of them is as good as packed. */
-    NARROW_BYTES = 512,
+
     MOST_UNPACKED_USES = 32,
 };
 
@@ -38,6 +38,8 @@ static bool reads_in_place(const Choice *c, const Extent *side, const Extent *ot
     bool is_outer = c->blocking->form == FORM_OUTER, has_vectors = !is_outer || side == &c->columns;
     bool is_plain =
         operand.source <= OPERAND_VIEWED && operand.element == c->descriptor->accumulator;
+    if (operand.source == OPERAND_WINDOWED)
+        return reads_windows(c, side);
     if (lies_wrong(c, side))
         return !has_vectors && is_plain && is_narrow(c, side);
     if (has_vectors && tile_count(other) <= (operand.source <= OPERAND_VIEWED ? 2 : 1))
@@ -79,6 +81,19 @@ static void choose_reading(Choice *c)
                             (b->columns.packing || (b->sweeps_rows && c->rows.length > 2));
 }
 
+/* A block's depth. Prefetching needs a block to be one run; packing is best in whole vectors. */
+static int64_t whole_runs(const Choice *c, int64_t run, int64_t most)
+{
+    if (c->blocking->columns.prefetches && run >= MATMUL_LONGEST_CHAIN / 4)
+        return run;
+    for (int64_t part = most; run > most && 2 * part > most; part--)
+        if (run % part == 0)
+            return part;
+    int64_t unit = run * c->descriptor->lanes / gcd_i64(run, c->descriptor->lanes);
+    unit = unit <= most ? unit : run;
+    return unit * even_part(ceil_div(c->descriptor->depth, unit), most / unit);
+}
+
 static void fit_caches(Choice *c)
 {
     const MatmulDescriptor *d = c->descriptor;
@@ -89,6 +104,8 @@ static void fit_caches(Choice *c)
                             MATMUL_LONGEST_CHAIN);
     b->depth = round_up(even_part(d->depth, max_i64(deepest_block(c), least)),
                         b->sweeps_rows ? STREAMS : 2 * d->lanes);
+    if (windowed_run(d, b))
+        b->depth = whole_runs(c, windowed_run(d, b), max_i64(deepest_block(c), least));
     b->depth = min_i64(b->depth, d->depth);
     b->blocks = even_part(ceil_div(d->depth, b->depth), MATMUL_MOST_BLOCKS);
 
@@ -115,7 +132,8 @@ static void stream_rows(Choice *c)
         return;
     if (part_count(c) > 1) {
         /* With fewer columns there is too little work to hide the fetching behind. */
-        b->rows.prefetches = b->form == FORM_OUTER && c->columns.length >= 32;
+        b->rows.prefetches =
+            b->form == FORM_OUTER && c->columns.length >= 32 && !reads_windows(c, &c->rows);
         b->columns.prefetches = b->rows.prefetches && !b->columns.packing;
         return;
     }
@@ -123,7 +141,7 @@ static void stream_rows(Choice *c)
                            c->rows.operand.order == ORDER_ACROSS ? NARROW_BYTES / c->bytes : 1);
     if (rows < b->rows.tiles * tile_length(&c->rows))
         limit_block(c, &c->rows, rows);
-    b->rows.prefetches = c->columns.length > 4;
+    b->rows.prefetches = c->columns.length > 4 && !reads_windows(c, &c->rows);
 }
 
 /* Pairs must be packed, which pays if enough tiles read them. Only x86 multiplies them at once. */

@@ -3,6 +3,9 @@
 
 #include <math.h>
 
+#define WINDOW_CYCLES 6.0 /* more, for a vector that is pieced together from windows */
+#define RUN_CYCLES 6.0    /* for a tile to find a run of windows in place */
+
 /* Two multiply-adds or two loads in each cycle, and four cycles of latency. */
 static double step_cycles(const Choice *c, int64_t rows, int64_t columns)
 {
@@ -42,6 +45,27 @@ static double choose_tile(const Choice *c)
     return least;
 }
 
+bool reads_windows(const Choice *c, const Extent *side)
+{
+    MatmulOperand operand = side->operand;
+    if (operand.source != OPERAND_WINDOWED || operand.element != c->descriptor->accumulator)
+        return false;
+    if (c->blocking->form == FORM_INNER)
+        return operand.pitch == 1 && operand.run % c->descriptor->lanes == 0;
+    return side == &c->rows && operand.pitch * c->bytes <= NARROW_BYTES;
+}
+
+/* What it costs to suit an operand to the form. */
+static double adapting_cycles(const Choice *c, const Extent *side)
+{
+    double each = TURN_CYCLES * lies_wrong(c, side) +
+                  WINDOW_CYCLES * (side->operand.source == OPERAND_WINDOWED);
+    if (!reads_windows(c, side))
+        return each * vectors_in(c, side);
+    return RUN_CYCLES * (double)tile_count(&c->rows) * (double)tile_count(&c->columns) *
+           (double)c->descriptor->depth / (double)side->operand.run;
+}
+
 void weigh_form(Choice *c)
 {
     const MatmulDescriptor *d = c->descriptor;
@@ -53,8 +77,8 @@ void weigh_form(Choice *c)
                           is_outer ? d->lanes : 1, &b->columns};
     /* Each sum of a turned tile is fetched alone, and each of an inner one is folded first. */
     double finishing = !is_outer ? 4 : b->is_turned ? 1.5 : 0;
-    c->cycles = choose_tile(c) * (double)(is_outer ? d->depth : ceil_div(d->depth, d->lanes)) +
-                finishing * (double)(d->rows * d->columns) +
-                TURN_CYCLES * (lies_wrong(c, &c->rows) * vectors_in(c, &c->rows) +
-                               lies_wrong(c, &c->columns) * vectors_in(c, &c->columns));
+    double step = choose_tile(c);
+    c->cycles = step * (double)(is_outer ? d->depth : ceil_div(d->depth, d->lanes)) +
+                finishing * (double)(d->rows * d->columns) + adapting_cycles(c, &c->rows) +
+                adapting_cycles(c, &c->columns);
 }

@@ -12,6 +12,9 @@
 #define SHARE_CYCLES 6.0
 #define COMPUTE_CYCLES 24.0
 
+/* Rows this short follow each other so closely that a block of them is as good as packed. */
+enum { NARROW_BYTES = 512 };
+
 /* The rows or the columns of the product as it is blocked. */
 typedef struct Extent {
     int64_t length;
@@ -74,5 +77,8 @@ void limit_block(const Choice *c, Extent *side, int64_t most_elements);
 
 /* Makes blocks smaller until there are enough tasks, and then decides what is packed whole. */
 void share_out(Choice *c);
+
+/* Whether the side is windows that the form can read in place. */
+bool reads_windows(const Choice *c, const Extent *side);
 
 #endif

@@ -5,7 +5,11 @@
 static void normalize_operand(MatmulOperand *operand, int64_t batch)
 {
     if (operand->source != OPERAND_STORED)
-        operand->pitch = operand->alignment = 0;
+        operand->alignment = 0;
+    if (operand->source == OPERAND_WINDOWED)
+        return;
+    if (operand->source != OPERAND_STORED)
+        operand->pitch = 0;
     if (operand->source != OPERAND_STORED || batch == 1)
         operand->batch_stride = 0;
 }

@@ -10,10 +10,11 @@
 #include "ir/type.h"
 
 typedef enum OperandSource {
-    OPERAND_STORED,  /* a strided matrix at a fixed place, as a library takes it */
-    OPERAND_VIEWED,  /* read from memory, contiguous along `order`, but not so regularly */
-    OPERAND_DERIVED, /* gathered, padded or lightly computed */
-    OPERAND_COSTLY,  /* each element should be computed just once */
+    OPERAND_STORED,   /* a strided matrix at a fixed place, as a library takes it */
+    OPERAND_VIEWED,   /* read from memory, contiguous along `order`, but not so regularly */
+    OPERAND_WINDOWED, /* read from memory, at even steps within each run of the depth */
+    OPERAND_DERIVED,  /* gathered, padded or lightly computed */
+    OPERAND_COSTLY,   /* each element should be computed just once */
 } OperandSource;
 
 /* Which way an operand's memory runs, or most of what it is computed from. */
@@ -28,7 +29,11 @@ typedef struct MatmulOperand {
     OperandOrder order;
     /* Of a stored operand: a power of two that divides its address, and its strides in elements. */
     int alignment;
-    int64_t pitch, batch_stride;
+    int64_t pitch; /* of a windowed operand too: its step within a run */
+    union {
+        int64_t batch_stride;
+        int64_t run; /* of a windowed operand; it divides the depth */
+    };
 } MatmulOperand;
 
 typedef enum MatmulActivation {

@@ -13,6 +13,7 @@
 #include "matmul/tiling.h"
 
 #include "base/arith.h"
+#include "matmul/windows.h"
 
 #include <limits.h>
 
@@ -80,6 +81,19 @@ static const Transform *cut_span(MatmulTiling *t, int64_t length)
     return split;
 }
 
+/* The runs of windows that are read in place become the groups of steps, and nothing is prefetched.
+ */
+static void cut_runs(MatmulTiling *t)
+{
+    int64_t run = windowed_run(&t->site->descriptor, t->blocking);
+    if (run < 2 || t->steps->extent <= run || t->steps->extent % run)
+        return;
+    const Transform *runs = schedule_split(t->schedule, t->site->product, t->steps, run);
+    t->groups = runs->outer;
+    t->steps = runs->inner;
+    t->rows.blocking.prefetches = t->columns.blocking.prefetches = false;
+}
+
 static void tile_product(MatmulTiling *t)
 {
     Schedule *schedule = t->schedule;
@@ -91,8 +105,9 @@ static void tile_product(MatmulTiling *t)
     t->part = cut_span(t, blocking->depth * blocking->blocks);
     t->block = cut_span(t, blocking->depth);
     t->steps = t->span;
+    cut_runs(t);
     if (blocking->form == FORM_INNER) {
-        const Transform *lanes = split_lanes(schedule, product, t->span);
+        const Transform *lanes = split_lanes(schedule, product, t->steps);
         t->steps = lanes->outer;
         t->lane = lanes->inner;
     }

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "kernel/kernel.h"
+#include "matmul/windows.h"
 #include "schedule/survey.h"
 
 #include <math.h>
@@ -84,7 +85,10 @@ static MatmulOperand describe_operand(const MatmulSite *site, SiteOperand *place
     bool is_along = operand.order == ORDER_ALONG_DEPTH;
     const Axis *inner = is_along ? site->depth : free_axis,
                *outer = is_along ? free_axis : site->depth;
-    if (read->kind != EXPR_READ || stride_along(schedule, read->index, inner) != 1)
+    if (read->kind == EXPR_READ)
+        describe_windows(schedule, read->index, site->depth, &operand);
+    if (read->kind != EXPR_READ || operand.source == OPERAND_WINDOWED ||
+        stride_along(schedule, read->index, inner) != 1)
         return operand;
 
     operand.pitch = outer->extent > 1 ? stride_along(schedule, read->index, outer) : inner->extent;

@@ -6,10 +6,9 @@
 #include "simplify/rewriter.h"
 
 enum {
-    /* Where a group has one input and no more outputs than this, a tile would be mostly empty. */
     MOST_DIRECT_OUTPUTS = 4,
     /* An image this large wastes little of a tile on its own. */
-    LEAST_SEPARATE_POSITIONS = 192,
+    LARGE_PLANE = 192,
 };
 
 static bool is_position(int64_t label)
@@ -36,16 +35,30 @@ static Labelled input_windows(Builder *b, const Convolution *conv, Dims *summed)
     return (Labelled){build_reshape(b, all, shape), labels};
 }
 
-static bool is_depthwise(const Convolution *conv)
+/* How many positions of the result lie side by side for each feature. */
+static int64_t plane_size(const Convolution *conv)
 {
-    Element element = only_result(conv->node)->type.element;
+    int64_t positions = 1;
+    for (int d = label_find(conv->labels, LABEL_OUT); d < conv->labels.count; d++)
+        positions *= is_position(conv->labels.items[d]) ? conv->shape.items[d] : 1;
+    return conv->labels.items[0] == LABEL_BATCH ? positions : 1;
+}
+
+static bool is_float(const Value *value)
+{
+    return element_is(value->type.element, CLASS_FLOAT);
+}
+
+/* With few outputs, vectors are best filled with a depthwise layer's groups, or along a plane. */
+static bool suits_no_tile(const Convolution *conv)
+{
     int64_t inputs = label_extent(
         conv->input, node_int(conv->node, KEY_BATCH_GROUP_COUNT) > 1 ? LABEL_BATCH : LABEL_IN);
-    return label_extent(conv->input, LABEL_GROUP) > 1 && inputs == 1 &&
+    bool is_depthwise = label_extent(conv->input, LABEL_GROUP) > 1 && inputs == 1;
+    return (is_depthwise || plane_size(conv) >= LARGE_PLANE) &&
            label_extent(conv->kernel, LABEL_OUT) <= MOST_DIRECT_OUTPUTS &&
-           element_is(element, CLASS_FLOAT) &&
-           element_is(conv->input.value->type.element, CLASS_FLOAT) &&
-           element_is(conv->kernel.value->type.element, CLASS_FLOAT);
+           is_float(only_result(conv->node)) && is_float(conv->input.value) &&
+           is_float(conv->kernel.value);
 }
 
 /* Elementwise products and a sum, which keep the result's layout and fuse with what follows. The
@@ -77,22 +90,13 @@ static Value *convolve_directly(Builder *b, const Convolution *conv, Labelled wi
     return build_convert(b, labelled_sum(b, products, conv->labels).value, element);
 }
 
-/* Whether the result's features lie between its batch and long runs of positions. */
-static bool separates_images(const Convolution *conv)
-{
-    int64_t positions = 1;
-    for (int d = label_find(conv->labels, LABEL_OUT); d < conv->labels.count; d++)
-        positions *= is_position(conv->labels.items[d]) ? conv->shape.items[d] : 1;
-    return conv->labels.items[0] == LABEL_BATCH && positions >= LEAST_SEPARATE_POSITIONS;
-}
-
 Value *convolve(Builder *b, const Convolution *conv)
 {
     Dims summed = {0};
     Labelled windows = input_windows(b, conv, &summed), kernel = conv->kernel;
-    if (is_depthwise(conv))
+    if (suits_no_tile(conv))
         return convolve_directly(b, conv, windows);
-    if (separates_images(conv)) {
+    if (plane_size(conv) >= max_i64(LARGE_PLANE, 2 * label_extent(kernel, LABEL_OUT))) {
         /* With a product for each image, the result needs no transpose. */
         kernel = labelled_split(b, kernel, kernel.labels.items[0], LABEL_BATCH,
                                 kernel.labels.items[0], kernel.value->type.dims[0]);
