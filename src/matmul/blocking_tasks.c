@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { WANTED_TASKS = 16, LEAST_TASK_CYCLES = 20000, LAUNCH_CYCLES = 3000 };
+enum { WANTED_TASKS = 64, LEAST_TASK_CYCLES = 20000, LAUNCH_CYCLES = 3000 };
 
 static double pack_cycles(const Choice *c, const Extent *side)
 {
@@ -71,7 +71,7 @@ static void cut(Choice *c, int way)
         b->blocks = ceil_div(b->blocks, 2);
 }
 
-/* Takes the cheapest cut each time. Beyond a few tasks, only those that cost next to nothing. */
+/* Takes the cheapest cut each time. The more tasks there are, the less the next cut may cost. */
 static void cut_into_tasks(Choice *c)
 {
     double wanted =
@@ -79,7 +79,7 @@ static void cut_into_tasks(Choice *c)
     while (1.5 * (double)task_count(c) <= wanted) {
         MatmulBlocking before = *c->blocking, best = before;
         int64_t tasks = task_count(c);
-        double allowed = tasks < 2 ? 0.4 : tasks < 4 ? 0.1 : tasks < 8 ? 0.04 : 0.02;
+        double allowed = 0.4 / ((double)tasks * sqrt((double)tasks));
         double least = overhead_cycles(c) + allowed * c->cycles;
         for (int way = 0; way < 3; way++) {
             *c->blocking = before;
