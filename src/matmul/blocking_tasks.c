@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { WANTED_TASKS = 64, LEAST_TASK_CYCLES = 20000, LAUNCH_CYCLES = 3000 };
+enum { WANTED_TASKS = 64, LEAST_TASK_CYCLES = 20000, LAUNCH_CYCLES = 8000 };
 
 static double pack_cycles(const Choice *c, const Extent *side)
 {
@@ -32,6 +32,16 @@ static double least_supply_cycles(const Choice *c, const Extent *side, const Ext
     return fmin(supply_cycles(c, side, other, false), supply_cycles(c, side, other, true));
 }
 
+/* Two threads that write one line of the result pass it back and forth. */
+static double contention_cycles(const Choice *c)
+{
+    const Extent *across = c->blocking->is_turned ? &c->rows : &c->columns;
+    int64_t line = 64 / c->bytes;
+    bool is_aligned =
+        across->length % line == 0 && across->blocking->tiles * tile_length(across) % line == 0;
+    return block_count(across) > 1 ? (double)c->descriptor->rows * (is_aligned ? 10 : 200) : 0;
+}
+
 static double overhead_cycles(const Choice *c)
 {
     double sums = (double)(c->rows.length * c->columns.length) / c->descriptor->lanes;
@@ -39,7 +49,7 @@ static double overhead_cycles(const Choice *c)
            each = c->blocking->is_turned ? 2 * SHARE_CYCLES : SHARE_CYCLES;
     /* Short runs are slow to fetch: each costs about as much as a few more lines. */
     double runs = c->columns.operand.order == ORDER_ACROSS ? (double)c->descriptor->depth : 0;
-    return least_supply_cycles(c, &c->rows, &c->columns) +
+    return contention_cycles(c) + least_supply_cycles(c, &c->rows, &c->columns) +
            least_supply_cycles(c, &c->columns, &c->rows) +
            (c->blocking->sweeps_rows ? 32 : 4) * runs * (double)block_count(&c->columns) +
            (parts > 1 ? parts * sums * each + LAUNCH_CYCLES / (double)c->descriptor->batch : 0);

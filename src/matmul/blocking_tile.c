@@ -76,7 +76,7 @@ void weigh_form(Choice *c)
     c->columns = (Extent){b->is_turned ? d->rows : d->columns, b->is_turned ? d->left : d->right,
                           is_outer ? d->lanes : 1, &b->columns};
     /* Each sum of a turned tile is fetched alone, and each of an inner one is folded first. */
-    double finishing = !is_outer ? 4 : b->is_turned ? 1.5 : 0;
+    double finishing = !is_outer ? 4 : b->is_turned ? 1 : 0;
     double step = choose_tile(c);
     c->cycles = step * (double)(is_outer ? d->depth : ceil_div(d->depth, d->lanes)) +
                 finishing * (double)(d->rows * d->columns) + adapting_cycles(c, &c->rows) +

@@ -113,6 +113,8 @@ static bool is_packing_of_computed(const MatmulDescriptor *d, const Knob *knob)
 
 bool matmul_move(const MatmulDescriptor *d, const Target *target, int move, MatmulAlgorithm *a)
 {
+    if (d->left.source == OPERAND_WINDOWED || d->right.source == OPERAND_WINDOWED)
+        return false; /* a trial has no windows, whose runs decide the blocks */
     if (move < MATMUL_FORMS) {
         if (target_is_gpu(target))
             return false;

@@ -74,9 +74,9 @@ static Status challenge(const Tuning *t, const MatmulAlgorithm *challenger)
 {
     bool wins;
     TRY(trial_race(&t->trial, t->best, challenger, &wins, t->error));
-if (wins) /* once may be luck */
-TRY(trial_race(&t->trial, t->best, challenger, &wins, t->error));
-if (wins)
+    if (wins) /* once may be luck */
+        TRY(trial_race(&t->trial, t->best, challenger, &wins, t->error));
+    if (wins)
         *t->best = *challenger;
     return OK;
 }
