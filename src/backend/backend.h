@@ -91,6 +91,8 @@ typedef struct Backend {
     KernelCounts (*count_kernels)(Device *device);
 
     Status (*launch)(Device *device, const Launch *launch, Error *error);
+    /* Independent launches, each on one thread. NULL if the device gains nothing by that. */
+    void (*launch_abreast)(Device *device, const Launch *launches, int count);
     /* Waits for the launches and copies so far, and fails if one did. NULL if each is complete on
      * return. */
     Status (*finish)(Device *device, Error *error);

@@ -5,6 +5,7 @@
 #include "ir/foreign.h"
 #include "ir/verify.h"
 #include "manual/program.h"
+#include "plan/abreast.h"
 #include "plan/plan.h"
 #include "plan/resident.h"
 #include "simplify/simplify.h"
@@ -124,6 +125,13 @@ static Status pass_resident(Compilation *c)
     return OK;
 }
 
+static Status pass_abreast(Compilation *c)
+{
+    if (!target_is_gpu(&c->options->target))
+        put_launches_abreast(c->program);
+    return OK;
+}
+
 typedef enum Product { PRODUCT_GRAPH, PRODUCT_PARTITION, PRODUCT_KERNELS, PRODUCT_STEPS } Product;
 
 static const struct {
@@ -139,6 +147,7 @@ static const struct {
     {"generate", pass_generate, PRODUCT_KERNELS}, /* schedule, lower and emit, kernel by kernel */
     {"plan", pass_plan, PRODUCT_STEPS},           /* the host program and its memory */
     {"resident", pass_resident, PRODUCT_STEPS},   /* small loops into single kernels */
+    {"abreast", pass_abreast, PRODUCT_STEPS},     /* small independent kernels side by side */
 };
 
 static void describe(const Compilation *c, Product product, Text *text)

@@ -111,6 +111,8 @@ static void write_heading(Text *text, const Program *program, const Step *step)
         write_size(text, program->slots.items[step->slots.items[0]].bytes);
     } else if (step->kind == STEP_LAUNCH) {
         write_launch(text, program, step->kernel);
+        if (step->abreast > 1)
+            text_printf(text, ", side by side with the next %d", step->abreast - 1);
     } else if (step->kind == STEP_START || step->kind == STEP_WAIT) {
         write_collective(text, program, step);
     } else if (step->kind == STEP_EVALUATE) {

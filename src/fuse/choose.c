@@ -15,6 +15,8 @@ enum {
     GPU_STORE_COST = 64, /* where some ten instructions fit in the time of a byte */
     COST_PER_BYTE = 1,   /* of reading more than the stored value would take */
     SCATTERED_READ_COST = 6,
+    INFLATED_STORE_COST = 200,
+    LARGEST_CACHED_BYTES = 16 << 20,
     /* A broadcast this narrow is unrolled, and its copies share one computation. */
     MOST_UNROLLED_COPIES = 4,
     ASSUMED_TRIPS = 16,
@@ -235,6 +237,16 @@ static bool ends_library_product(const Chooser *chooser, const Node *node)
     return library_take_epilogue(chooser->fuser, node, is_only_use);
 }
 
+/* A large array that is made from small ones, as the pairs of N points are, would alone take its
+ * readers out of the caches, and may not fit in memory at all. */
+static double store_cost(const Chooser *chooser, const Value *value)
+{
+    if (type_bytes(value->type) > LARGEST_CACHED_BYTES &&
+        2 * chooser->estimates[value->id].bytes < element_bytes(value->type.element))
+        return INFLATED_STORE_COST;
+    return target_is_gpu(chooser->fuser->target) ? GPU_STORE_COST : STORE_COST;
+}
+
 static void decide(Chooser *chooser, const Node *node)
 {
     const Value *result = node_result(node, 0);
@@ -248,8 +260,7 @@ static void decide(Chooser *chooser, const Node *node)
     bool is_too_large = estimate->terms > MOST_TERMS || estimate->depth > MOST_TERMS ||
                         estimate->regroupings > MOST_REGROUPINGS;
     /* Storing what is mostly unread, or a mere repetition of something smaller, gains nothing. */
-    int store_cost = target_is_gpu(chooser->fuser->target) ? GPU_STORE_COST : STORE_COST;
-    bool pays = cost > FREE_COST && repeats * cost > store_cost &&
+    bool pays = cost > FREE_COST && repeats * cost > store_cost(chooser, result) &&
                 node->op != OP_BROADCAST_IN_DIM && node->op != OP_WINDOWS;
     /* Once an image is padded in memory, a CPU's tiles can read its windows where they lie. */
     pays |= node->op == OP_PAD && estimate->is_windowed && repeats >= 1 &&

@@ -16,6 +16,9 @@ typedef enum Isa {
     ISA_CUDA,
 } Isa;
 
+/* The least work, in cycles, that pays for one more of a CPU's threads. */
+enum { CYCLES_PER_THREAD = 20000 };
+
 typedef struct GpuLimits {
     int processors; /* compute units */
     int warp;       /* threads that run in step; blocks are best a multiple of it */

@@ -52,6 +52,19 @@ INLINE int turns_of_f64(f64 x, f64 *high, f64 *low)
 }
 #endif
 
+/* Part 0, 1 or 2 of a huge angle's reduction: r, what r lacks, and the rounder plus n. With no
+ * pointer to write through, it lets a compiler share one reduction between a sine and a cosine. */
+COLD fWxN reduce_huge_fWxN(fWxN a, int part)
+{
+    fW highs[LANES], lows[LANES], turns[LANES];
+    for (int k = 0; k < LANES; k++)
+        turns[k] = rounder_fW + (fW)turns_of_fW(lane_fWxN(a, k), &highs[k], &lows[k]);
+    fWxN high = {EACH(highs[K])}, low = {EACH(lows[K])}, whole = {EACH(turns[K])};
+    fWxN pi_high = splat_fWxN(half_pi_high_fW), pi_low = splat_fWxN(half_pi_low_fW);
+    low = mad_fWxN(low, pi_high, mad_fWxN(high, pi_low, product_error_fWxN(high, pi_high)));
+    return part == 0 ? high * pi_high : part == 1 ? low : whole;
+}
+
 /* Writes a >= 0 as n * pi / 2 + r, with n in the lowest bits of *quadrant, and gives sin(r). */
 INLINE fWxN reduced_sin_fWxN(fWxN a, fWxN *cosine, uWxN *quadrant)
 {
@@ -64,16 +77,11 @@ INLINE fWxN reduced_sin_fWxN(fWxN a, fWxN *cosine, uWxN *quadrant)
     *quadrant = bits_of_fWxN(biased);
     iWxN is_huge = a > huge_angle_fW;
     if (RARELY(any_iWxN(is_huge))) {
-        fW highs[LANES], lows[LANES], turns[LANES];
         is_huge &= a < infinity_fW;
         fWxN huge = select_fWxN(is_huge, a, splat_fWxN(1));
-        for (int k = 0; k < LANES; k++)
-            turns[k] = rounder_fW + (fW)turns_of_fW(lane_fWxN(huge, k), &highs[k], &lows[k]);
-        fWxN high = {EACH(highs[K])}, low = {EACH(lows[K])}, whole = {EACH(turns[K])};
-        low = mad_fWxN(low, pi_high, mad_fWxN(high, pi_low, product_error_fWxN(high, pi_high)));
-        r = select_fWxN(is_huge, high * pi_high, r);
-        r_low = select_fWxN(is_huge, low, r_low);
-        *quadrant = bits_of_fWxN(select_fWxN(is_huge, whole, biased));
+        r = select_fWxN(is_huge, reduce_huge_fWxN(huge, 0), r);
+        r_low = select_fWxN(is_huge, reduce_huge_fWxN(huge, 1), r_low);
+        *quadrant = bits_of_fWxN(select_fWxN(is_huge, reduce_huge_fWxN(huge, 2), biased));
     }
     fWxN square = r * r;
     *cosine = mad_fWxN(square, cos_series_fWxN(square), -r * r_low) + 1;

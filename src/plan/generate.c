@@ -60,6 +60,9 @@ static int add_kernel(Generator *generator, Arena *scratch, const Launch *launch
 
     kernel.source = keep_source(arena, source);
     kernel.task_count = launch->kernel.task_count;
+    FOR_EACH (buffer, launch->kernel.buffers)
+        if (buffer->space == SPACE_ARGUMENT && !buffer->is_written && buffer->argument < 64)
+            kernel.read_only |= UINT64_C(1) << buffer->argument;
     kernel.grid = launch->kernel.grid;
     kernel.shared_bytes = launch->kernel.shared_bytes;
     kernel.scratch_bytes = launch->kernel.scratch_bytes;

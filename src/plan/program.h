@@ -35,11 +35,19 @@ typedef struct ProgramKernel {
     /* It holds loops, and takes two more arguments: the address of an unsigned counter, and of the
      * value that this had when the run began. It gives up as soon as they differ. */
     bool is_unbounded;
+    uint64_t read_only; /* a bit for each of its first arguments that it does not write */
     const char *scheduler;
     const char *schedule; /* its tensors and loop nests, for people */
     /* Why each of its barriers is there, and why it could not join the launch before it. */
     VEC(const char *) barriers;
 } ProgramKernel;
+
+static inline bool kernel_only_reads(const ProgramKernel *kernel, int argument)
+{
+    return argument < 64 && kernel->read_only >> argument & 1;
+}
+
+enum { MOST_ABREAST = 16 };
 
 /* What the compiling executor's plan said for one descriptor. */
 typedef struct ProgramPlan {
@@ -86,6 +94,7 @@ struct Step {
     StepKind kind;
     IntVec slots;
     int kernel, collective;
+    int abreast; /* if above 1, that many launches from this one on may run at the same time */
     const Function *function;
     VEC(Steps) bodies;
     /* The graph's operations that this step performs, for `explain`. */

@@ -21,13 +21,29 @@ static void *const *gather_operands(const Interpreter *in, const Step *step)
     return in->operands;
 }
 
+static Launch request_for(const Interpreter *in, const Step *step, void **arguments)
+{
+    FOR_EACH (slot, step->slots)
+        arguments[slot_at] = in->addresses[slot];
+    return (Launch){.code = in->code[step->kernel],
+                    .kernel = &in->program->kernels.items[step->kernel],
+                    .arguments = arguments,
+                    .scratch = in->scratch,
+                    .scratch_stride = in->scratch_stride};
+}
+
+static void launch_abreast(const Interpreter *in, const Step *steps)
+{
+    Launch requests[MOST_ABREAST];
+    void **arguments = in->operands;
+    for (int at = 0; at < steps->abreast; arguments += steps[at++].slots.count)
+        requests[at] = request_for(in, &steps[at], arguments);
+    in->backend->launch_abreast(in->device, requests, steps->abreast);
+}
+
 static Status launch(const Interpreter *in, const Step *step)
 {
-    Launch request = {.code = in->code[step->kernel],
-                      .kernel = &in->program->kernels.items[step->kernel],
-                      .arguments = gather_operands(in, step),
-                      .scratch = in->scratch,
-                      .scratch_stride = in->scratch_stride};
+    Launch request = request_for(in, step, in->operands);
     if (!request.kernel->is_unbounded)
         return in->backend->launch(in->device, &request, in->error);
     in->operands[step->slots.count] = (void *)in->cancellations;
@@ -209,6 +225,11 @@ Status interpret(const Interpreter *in, const Steps *steps)
     enum { LEAST_REPLAYED_STEPS = 3 };
     for (int at = 0; at < steps->count;) {
         TRY(check_cancelled(in));
+        if (steps->items[at].abreast > 1 && in->backend->launch_abreast) {
+            launch_abreast(in, &steps->items[at]);
+            at += steps->items[at].abreast;
+            continue;
+        }
         int count = in->backend->replay ? count_enqueued(in->program, steps, at) : 0;
         if (count < LEAST_REPLAYED_STEPS) {
             TRY(perform_step(in, &steps->items[at++]));

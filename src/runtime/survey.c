@@ -57,8 +57,10 @@ static int64_t survey_steps(Executable *executable, const Steps *steps)
     const Program *program = executable->program;
     int64_t total = 0;
     FOR_EACH (step, *steps) {
-        executable->widest_step =
-            (int)max_i64(executable->widest_step, step.slots.count + 2); /* see is_unbounded */
+        int width = step.slots.count + 2; /* see is_unbounded */
+        for (int other = 1; other < step.abreast; other++)
+            width += steps->items[step_at + other].slots.count;
+        executable->widest_step = (int)max_i64(executable->widest_step, width);
         const Node *call = step.kind == STEP_EVALUATE ? only_foreign_call(&step) : NULL;
         if (call)
             executable->widest_step =

@@ -112,6 +112,8 @@ static void arrange(Arrangement *a, Stage *stage)
         return;
     }
     schedule_like(a->schedule, stage, a->tiling.reference);
+    if (is_partial && a->tiling.row_lane)
+        schedule_parallelize(a->schedule, stage, a->tiling.row_lane, PARALLEL_VECTOR);
     if (reduces_across(launch, stage))
         add_column_sums(a, stage);
     else if (definition->kind == DEFINE_REDUCE)
@@ -195,7 +197,7 @@ void schedule_automatically(Schedule *schedule)
         if ((is_gpu ? schedule_gpu_transpose : schedule_transpose)(&survey))
             return;
     }
-    LaunchList launches = is_gpu ? spread_ordered_work(schedule) : (LaunchList){0};
+    LaunchList launches = spread_ordered_work(schedule);
     if (!launches.count) {
         /* The primitives insert stages into the schedule's own list. */
         Stages stages = {

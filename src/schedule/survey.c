@@ -12,6 +12,7 @@ enum {
     MOST_UNROLLED_SIZE = 512,
     ACROSS_LANES_COST = 12,
     MOST_SCALAR_COST = 16,
+    SEPARATE_STREAMS_FACTOR = 3,
     /* Long enough to hide the cost of claiming it, short enough to balance. */
     CYCLES_PER_TASK = 16384,
     MOST_TASKS = 256,
@@ -41,11 +42,13 @@ static void tally(Survey *survey, Exprs nodes)
 Survey survey_stages(Schedule *schedule, Stages stages, Axes frame, Axes reduced)
 {
     Survey survey = {.schedule = schedule, .frame = frame, .reduced = reduced};
-    ExprSet all = {.arena = schedule->arena};
+    ExprSet all = {.arena = schedule->arena}, per_row = all;
     FOR_EACH (stage, stages) {
         const Definition *definition = &stage->definition;
-        if (definition->axes.count != frame.count)
+        if (definition->axes.count != frame.count) {
+            definition_collect(&per_row, definition);
             continue;
+        }
         definition_collect(&all, definition);
         ExprSet combining = {.arena = schedule->arena};
         FOR_EACH (result, definition->combiner.results)
@@ -67,6 +70,9 @@ Survey survey_stages(Schedule *schedule, Stages stages, Axes frame, Axes reduced
             vec_push(schedule->arena, &survey.accesses, (Access){written, NULL, result->element});
     }
     tally(&survey, all.nodes);
+    FOR_EACH (expr, per_row.nodes)
+        if (expr->varies)
+            survey.row_cost += expr->kind == EXPR_APPLY ? op_cost(expr->op.op, expr->element) : 1;
     return survey;
 }
 
@@ -112,6 +118,8 @@ static double vector_cost(const Survey *survey, const Axis *axis)
     double height = (double)axes_product(survey->reduced), cost = survey->cost + 1;
     FOR_EACH (access, survey->accesses) {
         double own = access_cost(survey->schedule, access, axis);
+        /* Each lane would follow a stream of its own, where scalar rows follow one at a time. */
+        own *= survey->is_ordered && own > survey->schedule->lanes ? SEPARATE_STREAMS_FACTOR : 1;
         cost += is_reduced || varies_in_reduction(survey, access.index) ? own : own / height;
     }
     cost *= (double)round_up(axis->extent, lanes) / (double)axis->extent / lanes;
@@ -165,6 +173,8 @@ static int64_t cycles_for(const Survey *survey, int64_t points)
 {
     double per_point =
         (survey->cost / 2.0 + 2.0 * survey->accesses.count + 1) / survey->schedule->lanes;
+    per_point +=
+        survey->row_cost / 2.0 / survey->schedule->lanes / (double)axes_product(survey->reduced);
     return (int64_t)fmin(per_point * (double)points, 1e18);
 }
 

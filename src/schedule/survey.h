@@ -16,6 +16,7 @@ typedef struct Survey {
     Axes frame, reduced;
     VEC(Access) accesses;
     int cost, size; /* of the arithmetic, and of the code */
+    int row_cost;   /* of the stages that range over less than the frame */
     int accumulators;
     bool is_ordered; /* some reduction or update must follow index order */
     bool rounds, contracts;

@@ -16,6 +16,10 @@ enum {
     LEAST_ROWS_PER_PARTIAL = 32,
     LEAST_STREAMED_ROWS = 64,
     LEAST_STREAMED_VECTORS = 16,
+    LEAST_SCATTERED_VECTORS = 4,
+    /* Work on each row goes in vectors if it is this much, and over a quarter of the row's own. */
+    LEAST_BLOCKED_ROW_COST = 12,
+    ROW_COST_SHARE = 4,
 };
 
 typedef struct Tiler {
@@ -61,6 +65,33 @@ static void tile_inner_reduction(Tiler *tiler, const Axis *vectors)
     add_loop(tiler, &tiler->passes, vectors, PARALLEL_SERIAL);
 }
 
+/* Work that is done once for each short row would cost as much as the row, were it left scalar. */
+static void block_rows(Tiler *tiler)
+{
+    const Survey *survey = tiler->survey;
+    int lanes = tiler->schedule->lanes;
+    int64_t vectors = ceil_div(axes_product(survey->reduced), lanes);
+    if (!tiler->rows.count || vec_last(tiler->rows)->extent < 2 * lanes ||
+        survey->row_cost < LEAST_BLOCKED_ROW_COST ||
+        ROW_COST_SHARE * survey->row_cost < vectors * (survey->cost + survey->accesses.count))
+        return;
+    const Transform *block = split(tiler, vec_last(tiler->rows), lanes);
+    vec_last(tiler->rows) = block->outer;
+    tiler->tiling.row_lane = block->inner;
+}
+
+/* A scalar recurrence waits for itself at each step, so several rows advance together. */
+static void interleave_rows(Tiler *tiler)
+{
+    if (!tiler->rows.count || tiler->inner.count || vec_last(tiler->rows)->extent < ENOUGH_TASKS ||
+        axes_product(tiler->passes) < LEAST_ROWS_PER_PARTIAL)
+        return;
+    int64_t rows = interleaving(tiler, vec_last(tiler->rows)->extent);
+    const Transform *together = split(tiler, vec_last(tiler->rows), rows);
+    vec_last(tiler->rows) = together->outer;
+    add_loop(tiler, &tiler->inner, together->inner, PARALLEL_UNROLL);
+}
+
 /* Whether memory is swept along both `axis` and the reduction, as by a sum over rows. */
 static bool streams_columns(const Survey *survey, const Axis *axis)
 {
@@ -98,8 +129,16 @@ static void tile_outer_reduction(Tiler *tiler, const Axis *axis, const Axis *vec
     int64_t copies = axes_product(tiler->inner), held = max_i64(survey->accumulators, 1) * copies;
     int64_t width = interleaving(tiler, 2 * vectors->extent);
     Parallel parallel = PARALLEL_UNROLL;
-    if (vectors->extent * held <= target->vector_registers * 3 / 4 &&
-        vectors->extent * copies * survey->size <= MOST_INTERLEAVED_SIZE) {
+    if (tiler->schedule->fusion->kind == FUSION_UPDATE &&
+        axes_product(tiler->rows) < ENOUGH_TASKS && worthwhile_tasks(survey) > ENOUGH_TASKS) {
+        /* Only different columns of a scatter can go to different threads. */
+        width = min_i64(vectors->extent,
+                        max_i64(ceil_div(vectors->extent, ENOUGH_TASKS / axes_product(tiler->rows)),
+                                LEAST_SCATTERED_VECTORS));
+        parallel = width * copies * survey->size <= MOST_INTERLEAVED_SIZE ? PARALLEL_UNROLL
+                                                                          : PARALLEL_SERIAL;
+    } else if (vectors->extent * held <= target->vector_registers * 3 / 4 &&
+               vectors->extent * copies * survey->size <= MOST_INTERLEAVED_SIZE) {
         width = vectors->extent;
     } else if (streams_columns(survey, axis)) {
         parallel = PARALLEL_SERIAL;
@@ -129,6 +168,7 @@ static void choose_tasks(Tiler *tiler)
     Stage *reference = tiler->tiling.reference;
     int64_t wanted = worthwhile_tasks(survey), tasks = 1, rows = axes_product(tiler->rows);
     if (tiler->needs.reduces_across) {
+        rows *= tiler->tiling.row_lane ? tiler->tiling.row_lane->extent : 1;
         wanted = min_i64(wanted, clamp_i64(rows / LEAST_ROWS_PER_PARTIAL, 2, MOST_PARTIAL_TASKS));
         wanted = max_i64(wanted, ceil_div(rows, LONGEST_CHAIN));
     }
@@ -232,6 +272,8 @@ static void tile_axes(Tiler *tiler, const Axis *vector)
             add_loop(tiler, axes_find(survey->reduced, axis) < 0 ? &tiler->rows : &tiler->passes,
                      axis, PARALLEL_SERIAL);
     }
+    if (!vector && survey->is_ordered)
+        interleave_rows(tiler);
     if (!vector)
         return;
     const Transform *lanes = split(tiler, vector, tiler->schedule->lanes);
@@ -242,6 +284,8 @@ static void tile_axes(Tiler *tiler, const Axis *vector)
     else
         add_loop(tiler, &tiler->rows, lanes->outer, PARALLEL_SERIAL);
     add_loop(tiler, &tiler->inner, tiler->lane = lanes->inner, PARALLEL_VECTOR);
+    if (axes_find(survey->reduced, vector) >= 0)
+        block_rows(tiler);
 }
 
 Tiling choose_tiling(const Survey *survey, const Axis *vector, TilingNeeds needs)
@@ -262,6 +306,8 @@ Tiling choose_tiling(const Survey *survey, const Axis *vector, TilingNeeds needs
     axes_append(arena, &order, tiler.tasks);
     axes_append(arena, &order, tiler.rows);
     tiler.tiling.row_loops = order.count;
+    if (tiler.tiling.row_lane)
+        vec_push(arena, &order, tiler.tiling.row_lane);
     axes_append(arena, &order, tiler.passes);
     axes_append(arena, &order, tiler.inner);
     schedule_reorder(tiler.tiling.reference, order);

@@ -14,6 +14,8 @@ typedef struct Tiling {
     /* The reduced axes that each successive partial reduction takes, innermost first. */
     VEC(Axes) levels;
     bool splits_reduction; /* some reduced axis is a task axis */
+    /* Rows are taken a vector's worth at a time, for the stages that do not range over the rest. */
+    const Axis *row_lane;
     bool is_outer;
     bool rows_outgrow_threads; /* a GPU thread's share of a row is too long for its own memory */
 } Tiling;
@@ -34,5 +36,9 @@ typedef struct LaunchStages {
 typedef VEC(LaunchStages) LaunchList;
 
 Tiling choose_tiling(const Survey *survey, const Axis *vector, TilingNeeds needs);
+
+/* A scan or an update with too few independent rows to fill the device, rewritten as launches that
+ * have more. Empty if it has enough, or cannot be rewritten. */
+LaunchList spread_ordered_work(Schedule *schedule);
 
 #endif

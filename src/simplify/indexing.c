@@ -208,5 +208,6 @@ Values simplify_scatter(Rewriter *r, Node *node)
         if (access.batch_count == 1)
             return one_value(r, scatter_one_window(r, &access, x, updates));
     }
-    return with_zero_indices(&r->builder, &access, count);
+    Values plain = with_zero_indices(&r->builder, &access, count);
+    return plain.count ? plain : one_value(r, share_out_scatter(&r->builder, node));
 }

@@ -68,6 +68,7 @@ Value *simplify_dot(Rewriter *r, Node *node);
 Value *swap_transposed_dot(Rewriter *r, Node *transpose);
 Value *simplify_gather(Rewriter *r, Node *node);
 Values simplify_scatter(Rewriter *r, Node *node);
+Value *share_out_scatter(Builder *b, const Node *node);
 Values simplify_reduce(Rewriter *r, Node *node);
 Value *make_static(Rewriter *r, Node *node);
 Values simplify_single_device(Rewriter *r, Node *node);

@@ -207,3 +207,69 @@ def test_an_array_that_a_loop_fills_needs_no_initial_value(first, end, place, re
     check(fill, oracle, x)
     is_filled = not reads and sorted(map(place, range(first, end))) == list(range(6))
     assert plait.explain(fill, x).kernels == (1 if is_filled else 2)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_one_long_row_is_scanned_in_chunks(reverse):
+    def scans(counts, x):
+        return lax.cumsum(counts, reverse=reverse), lax.cummax(x, reverse=reverse)
+
+    def oracle(counts, x):
+        step = -1 if reverse else 1
+        return np.cumsum(counts[::step])[::step], np.maximum.accumulate(x[::step])[::step]
+
+    x = normal(100_003)
+    counts = (x * 100).astype(np.int32)
+    check(scans, oracle, counts, x)
+    assert plait.explain(scans, counts, x).kernels == 6
+
+
+@pytest.mark.parametrize(
+    ("rows", "count", "width"), [(7, 4500, 33), (3000, 4500, 70), (50, 140_000, 1)]
+)
+def test_colliding_scatters_on_several_threads(rows, count, width):
+    def oracle(start, at, updates):
+        inside = at < rows
+        np.add.at(start, at[inside], updates[inside])
+        return start
+
+    def add(start, at, updates):
+        return start.at[at].add(updates)
+
+    args = (
+        normal(rows, width),
+        np.arange(count, dtype=np.int32) ** 2 % 10007 % (rows + 2),
+        normal(count, width),
+    )
+    check(add, oracle, *args, tolerance=1e-4)
+    assert ": update, 1 task" not in str(plait.explain(add, *args))
+
+
+def test_work_on_each_short_row_is_right_in_a_ragged_block():
+    def oracle(x):
+        total = np.log(np.exp(x).sum(-1, keepdims=True))
+        return x - total, np.tanh(total)
+
+    def fn(x):
+        total = jnp.log(jnp.exp(x).sum(-1, keepdims=True))
+        return x - total, jnp.tanh(total)
+
+    check(fn, oracle, normal(3, 101, 13))
+
+
+def test_the_gradient_of_an_all_pairs_sum_stores_no_pairs():
+    def energy(points):
+        return lax.rsqrt(((points[:, None] - points) ** 2).sum(-1) + 0.1).sum()
+
+    assert plait.explain(jax.grad(energy), normal(20_000, 3)).peak_bytes < 4 << 20
+
+
+def test_small_kernels_side_by_side_keep_their_dependences():
+    def chains(xp, *arrays):
+        for _ in range(3):
+            arrays = [xp.tanh(x - x.mean(0))[::-1] for x in arrays]
+        return arrays
+
+    arrays = [normal(16 + at, 70 + at) for at in range(12)]
+    check(functools.partial(chains, jnp), functools.partial(chains, np), *arrays)
+    assert "side by side" in str(plait.explain(functools.partial(chains, jnp), *arrays))

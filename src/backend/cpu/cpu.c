@@ -118,6 +118,21 @@ static inline void run_tasks(const void *context, int thread, int64_t begin, int
         function(arguments, scratch, task);
 }
 
+static void run_launches(const void *context, int thread, int64_t begin, int64_t end)
+{
+    const Launch *launches = context;
+    for (int64_t at = begin; at < end; at++)
+        run_tasks(&launches[at], thread, 0, launches[at].kernel->task_count);
+}
+
+static void cpu_launch_abreast(Device *device, const Launch *launches, int count)
+{
+    int64_t work = 0;
+    for (int at = 0; at < count; at++)
+        work += launches[at].kernel->work;
+    thread_pool_run(device->threads, count, work, run_launches, launches);
+}
+
 static Status cpu_launch(Device *device, const Launch *launch, Error *error)
 {
     (void)error;
@@ -151,5 +166,6 @@ const Backend cpu_backend = {
     .unload = cpu_unload,
     .count_kernels = cpu_count_kernels,
     .launch = cpu_launch,
+    .launch_abreast = cpu_launch_abreast,
     .host_threads = cpu_host_threads,
 };

@@ -4,6 +4,7 @@
 
 #include "base/allocator.h"
 #include "base/status.h"
+#include "ir/target.h"
 
 #include <stdint.h>
 
@@ -18,9 +19,6 @@ void thread_pool_destroy(ThreadPool *pool);
 
 /* `thread` is below the pool's count, and differs between the bodies of a loop that run at once. */
 typedef void TaskRange(const void *context, int thread, int64_t begin, int64_t end);
-
-/* The least work, in cycles, that pays for one more thread. */
-enum { CYCLES_PER_THREAD = 20000 };
 
 /* Covers [0, task_count) exactly once and then returns. `cycles` estimates the whole, and bounds
  * the threads used. While another thread's loop has the workers, the caller works alone. */

@@ -28,8 +28,4 @@ void bind_blocks(Schedule *schedule, Stage *stage, const Axis *axis, int64_t mos
 /* Tiles a pointwise fusion whose reads and writes run along different axes; says whether it did. */
 bool schedule_gpu_transpose(const Survey *survey);
 
-/* A scan or an update with too few independent rows to fill the device, rewritten as launches that
- * have more. Empty if it has enough, or cannot be rewritten. */
-LaunchList spread_ordered_work(Schedule *schedule);
-
 #endif

@@ -6,6 +6,9 @@
 
 enum { LEAST_CHUNKED_SCAN = 512, LEAST_SHARED_UPDATES = 64, MOST_UPDATE_OWNERS = 64 };
 
+/* On a CPU the second reading of the input must be paid for. */
+enum { LEAST_CHUNKED_CPU_SCAN = 1 << 16, MOST_CHUNKED_CPU_ROWS = 1, CPU_CHUNKS = 64 };
+
 typedef struct Chunking {
     Schedule *schedule;
     ExprPool *pool;
@@ -170,26 +173,33 @@ static LaunchList deal_out_updates(Schedule *schedule, int64_t window, int64_t o
     return (LaunchList){COPY_ARRAY(arena, &launch, 1), 1, 1};
 }
 
+/* The scan of the totals takes as long as the others at the square root. */
+static int64_t gpu_chunk_length(int64_t steps, int64_t wanted)
+{
+    int64_t length = 16;
+    while (length * length < steps || length * wanted < steps)
+        length *= 2;
+    return length;
+}
+
 LaunchList spread_ordered_work(Schedule *schedule)
 {
     const Fusion *fusion = schedule->fusion;
     const Definition *first = &schedule->stages.items[0]->definition;
     int64_t steps = axes_product(fusion->reduced), rows = axes_product(fusion->frame) / steps;
+    bool can_chunk =
+        first->is_running && schedule->stages.count == 2 && is_associative(&first->combiner);
+    if (!target_is_gpu(schedule->target))
+        return can_chunk && rows <= MOST_CHUNKED_CPU_ROWS && steps >= LEAST_CHUNKED_CPU_SCAN
+                   ? chunk_scan(schedule, ceil_div(steps, CPU_CHUNKS))
+                   : (LaunchList){0};
     int64_t wanted = saturating_threads(&schedule->target->gpu) / rows;
-    if (first->is_running && schedule->stages.count == 2 && steps >= LEAST_CHUNKED_SCAN &&
-        wanted >= 4 && is_associative(&first->combiner)) {
-        /* The scan of the totals takes as long as the others at the square root. */
-        int64_t length = 16;
-        while (length * length < steps || length * wanted < steps)
-            length *= 2;
-        return chunk_scan(schedule, length);
-    }
+    if (can_chunk && steps >= LEAST_CHUNKED_SCAN && wanted >= 4)
+        return chunk_scan(schedule, gpu_chunk_length(steps, wanted));
+    int64_t owners =
+        min_i64(min_i64(wanted, MOST_UPDATE_OWNERS), first->results.items[0]->count / rows);
     if (first->kind == DEFINE_UPDATE && schedule->stages.count == 1 &&
-        steps >= LEAST_SHARED_UPDATES) {
-        int64_t owners =
-            min_i64(min_i64(wanted, MOST_UPDATE_OWNERS), first->results.items[0]->count / rows);
-        if (owners > 1)
-            return deal_out_updates(schedule, rows, owners);
-    }
+        steps >= LEAST_SHARED_UPDATES && owners > 1)
+        return deal_out_updates(schedule, rows, owners);
     return (LaunchList){0};
 }
