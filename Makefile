@@ -12,7 +12,7 @@ REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
 C_FILES = $(shell find include src tests examples tools bench -name '*.[ch]')
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build demo test test-programs integration sanitize bench lint format install clean
+.PHONY: build demo test test-programs integration sanitize bench bench-matmul lint format install clean
 .NOTPARALLEL:
 
 build: $(RELEASE)/build.ninja .venv/has-dev
@@ -48,7 +48,10 @@ sanitize:
 	cmake --build $(RACES) --target matmul_cache_alone
 	$(RACES)/tests/unit/matmul_cache_alone
 
-bench: $(RELEASE)/build.ninja
+bench: build .venv/has-bench
+	.venv/bin/python bench/run.py $(BENCH_FLAGS)
+
+bench-matmul: $(RELEASE)/build.ninja
 	@$(REQUIRE) bench
 	@cmake --build $(RELEASE) --target matmul_sweep
 	$(RELEASE)/matmul_sweep $(BENCH_FLAGS) bench/shapes.txt
