@@ -301,16 +301,10 @@ static int destroy_clients(void **state)
     return 0;
 }
 
-static uint64_t setting(const char *name, uint64_t absent)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : absent;
-}
-
 int main(void)
 {
-    uint64_t first = setting("PLAIT_RANDOM_FIRST", 1);
-    size_t count = setting("PLAIT_RANDOM_COUNT", DEFAULT_COUNT);
+    uint64_t first = random_setting("PLAIT_RANDOM_FIRST", 1);
+    size_t count = random_setting("PLAIT_RANDOM_COUNT", DEFAULT_COUNT);
     Seed *seeds = count ? calloc(count, sizeof *seeds) : NULL;
     struct CMUnitTest *tests = count ? calloc(count, sizeof *tests) : NULL;
     int failures = 1;

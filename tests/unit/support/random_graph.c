@@ -1,6 +1,8 @@
 /* The make-up of a whole graph: its sizes, its types, its steps and its outputs. */
 #include "support/random_builder.h"
 
+#include <stdlib.h>
+
 enum { LARGE_EVERY = 6, MOST_OUTPUTS = 5 };
 
 static const struct {
@@ -85,4 +87,10 @@ RandomGraph *random_graph(Arena *arena, uint64_t seed)
     add_steps(&builder, (int)between(&builder, 3, builder.is_large ? 6 : 12));
     choose_outputs(&builder);
     return graph;
+}
+
+uint64_t random_setting(const char *name, uint64_t absent)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : absent;
 }

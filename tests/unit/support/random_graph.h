@@ -50,6 +50,9 @@ typedef struct RandomProgram {
     Statements statements;
 } RandomProgram;
 
+/* A number from the environment. */
+uint64_t random_setting(const char *name, uint64_t absent);
+
 RandomGraph *random_graph(Arena *arena, uint64_t seed);
 RandomProgram random_program(const RandomGraph *graph);
 
