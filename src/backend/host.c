@@ -82,18 +82,23 @@ static const char *text_after(const char *text, const char *marker)
     return found ? found + strlen(marker) : "";
 }
 
-int host_core_count(void)
+int host_core_share(int processes)
 {
-    cpu_set_t allowed;
-    int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                        ? CPU_COUNT(&allowed)
-                        : sysconf(_SC_NPROCESSORS_ONLN);
     char groups[4096];
     host_read_line(groups, sizeof groups, "/proc/self/cgroup");
-    cores = min_i64(cores, host_cgroup_cores("/sys/fs/cgroup", text_after(groups, "0::")));
+    int64_t cores = min_i64(sysconf(_SC_NPROCESSORS_ONLN),
+                            host_cgroup_cores("/sys/fs/cgroup", text_after(groups, "0::")));
     cores = min_i64(cores,
                     host_cgroup_cores("/sys/fs/cgroup/cpu", text_after(groups, ":cpu,cpuacct:")));
-    return (int)max_i64(cores, 1);
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return (int)(cores / processes);
+    return (int)min_i64(cores / processes, CPU_COUNT(&allowed));
+}
+
+int host_core_count(void)
+{
+    return (int)max_i64(host_core_share(1), 1);
 }
 
 /* Saving the whole environment costs more than a tiny program, so the usual case only reads the

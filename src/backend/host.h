@@ -30,6 +30,9 @@ static inline void host_pause(void)
 /* The cores that affinity and the cgroup quota allow. */
 int host_core_count(void);
 
+/* The same, for one of several processes that divide the host's cores; it may be 0. */
+int host_core_share(int processes);
+
 /* The tightest CPU quota, in whole cores, from the cgroup `group` up to the hierarchy mounted at
  * `root`; INT_MAX if there is none. */
 int host_cgroup_cores(const char *root, const char *group);

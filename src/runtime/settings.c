@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { MOST_THREADS = 1024, DEFAULT_TIMEOUT_SECONDS = 600, MOST_TIMEOUT_SECONDS = 1000000000 };
 
@@ -84,7 +83,7 @@ static int share_of_cores(const ClientOptions *options, int cores)
     if (options->process_count <= 1 || !comm_find_launcher(&process, &count, &on_host) ||
         on_host < 1)
         return cores;
-    return (int)min_i64(cores, sysconf(_SC_NPROCESSORS_ONLN) / on_host);
+    return host_core_share(on_host);
 }
 
 Status settings_resolve(Arena *arena, const ClientOptions *options, Settings *settings,
