@@ -1,6 +1,16 @@
 /* A program's arguments and results, and programs that only the evaluator runs. */
 #include "plan/plan.h"
 
+static bool fits_a_result(const Function *entry, int parameter)
+{
+    int64_t bytes = type_bytes(entry->body->parameters.items[parameter]->type);
+    FOR_EACH (result, entry->body->results)
+        if (type_bytes(result->type) == bytes)
+            return true;
+    return false;
+}
+
+/* As in XLA, a donor that no result could use is left to its owner. */
 static bool asks_for_donation(const Function *entry, int parameter)
 {
     if (!entry->parameter_attrs)
@@ -8,7 +18,7 @@ static bool asks_for_donation(const Function *entry, int parameter)
     Attrs attrs = entry->parameter_attrs[parameter];
     const Attr *donor = attrs_named(attrs, "jax.buffer_donor");
     return attrs_named(attrs, "tf.aliasing_output") ||
-           (donor && donor->kind == ATTR_INT && donor->integer);
+           (donor && donor->kind == ATTR_INT && donor->integer && fits_a_result(entry, parameter));
 }
 
 static Status refuse_tuples(Values values, const char *what, Error *error)

@@ -43,6 +43,13 @@ def test_arrays_keep_their_memory_kind(kind):
     np.testing.assert_array_equal(returned, WHOLE + 1)
 
 
+def test_a_donor_is_taken_only_if_a_result_could_use_it():
+    for function, is_taken in [(lambda v: v.T + 1, True), (lambda v: v @ v.T, False)]:
+        x = jax.device_put(WHOLE, sharded("x"))
+        np.testing.assert_array_equal(jax.jit(function, donate_argnums=0)(x), function(WHOLE))
+        assert x.is_deleted() == is_taken
+
+
 def test_a_callback_that_fails_on_one_device_fails_the_run_on_all():
     def refuse_third(row):
         if row[0, 0] == WHOLE[2, 0]:
