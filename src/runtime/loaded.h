@@ -39,8 +39,9 @@ struct Executable {
     int64_t scratch_offset, scratch_stride;
     size_t *flight_offsets, flight_bytes; /* where a run keeps each collective in progress */
     int widest_step;                      /* in slots */
-    bool can_take_turns;                  /* one thread can run all of its devices */
-    bool is_timed; /* false for a program too small to be worth reading the clock */
+    bool meets_other_processes;
+    bool can_take_turns; /* one thread can run all of its devices */
+    bool is_timed;       /* false for a program too small to be worth reading the clock */
 };
 
 /* Lists a placement for each device of this process, under the guard of `arena`. */

@@ -218,7 +218,7 @@ void member_fail(Member *member, const Error *failure)
         atomic_store_explicit(&ensemble->has_failed, true, memory_order_release);
     }
     client_unlock(client);
-    if (member->executable->program->transport == TRANSPORT_MPI)
+    if (member->executable->meets_other_processes)
         comm_abort(client->comm, failure);
     while (member->in_flight)
         land(member, member->in_flight, &(Error){0});

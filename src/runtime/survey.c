@@ -51,6 +51,16 @@ static bool blocks_within(const Steps *steps, bool is_outermost)
     return false;
 }
 
+static bool meets_other_processes(const Executable *executable)
+{
+    const Program *program = executable->program;
+    FOR_EACH (collective, program->collectives)
+        if (collective.transport == TRANSPORT_MPI)
+            return true;
+    bool evaluates_some = executable->report.collectives > program->collectives.count;
+    return evaluates_some && program->transport == TRANSPORT_MPI;
+}
+
 /* Finds the widest step, and estimates how long the steps take on one core. */
 static int64_t survey_steps(Executable *executable, const Steps *steps)
 {
@@ -94,7 +104,8 @@ void survey_executable(Arena *arena, Executable *executable)
     bool is_tiny = nanoseconds <= MOST_KEPT_NANOSECONDS && !executable->program->kernels.count;
     FOR_EACH (step, *steps)
         is_tiny &= !step.bodies.count;
-    executable->can_take_turns = executable->placement_count == executable->devices.count &&
+    executable->meets_other_processes = meets_other_processes(executable);
+    executable->can_take_turns = !executable->meets_other_processes &&
                                  !executable->call_sites.has_callback &&
                                  !blocks_within(steps, true);
     for (int at = 0; at < executable->placement_count; at++) {

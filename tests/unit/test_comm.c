@@ -144,6 +144,12 @@ static void free_trial(Trial *t)
     free(t);
 }
 
+static bool combines(CollectiveKind kind)
+{
+    return kind == COLLECTIVE_ALL_REDUCE || kind == COLLECTIVE_REDUCE_SCATTER ||
+           kind == COLLECTIVE_REDUCE;
+}
+
 static uint32_t expected(const Trial *t, int place, int part, int64_t at)
 {
     const Collective *c = &t->collective;
@@ -151,7 +157,7 @@ static uint32_t expected(const Trial *t, int place, int part, int64_t at)
     const int *team = &t->members[place - self];
     int64_t count = t->parts[part].chunk_bytes / 4, chunk = at / count, within = at % count;
     uint32_t sum = 0;
-    for (int member = 0; member < c->team_size; member++)
+    for (int member = 0; combines(c->kind) && member < c->team_size; member++)
         sum +=
             given(team[member], part, at + (c->kind == COLLECTIVE_REDUCE_SCATTER) * self * count);
     switch (c->kind) {
@@ -334,7 +340,7 @@ static bool is_same_number(Element element, const char *a, const char *b)
 /* A lone element takes the evaluator's arithmetic, and a long run takes the loops. */
 static void fast_combiners_match_the_evaluator(void **state)
 {
-    (void)state;
+    skip_under_mpirun(*state);
     enum { BYTES = 1 << 15 };
     static _Alignas(16) char memory[5][BYTES];
     unsigned seed = 1;
