@@ -64,7 +64,7 @@ def main() -> int:
     parser.add_argument("--plot", type=Path, help="a .png or .svg file to draw the ratios in")
     options = parser.parse_args()
     names = [n for n in WORKLOADS if any(fnmatch.fnmatch(n, p) for p in options.patterns)]
-    multiprocessing.set_forkserver_preload(["measure"])
+    multiprocessing.set_forkserver_preload(["jax"])
     rows = []
     for name in names:
         try:

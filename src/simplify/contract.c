@@ -59,8 +59,9 @@ static void contract_region(const Contraction *c, Region *region, bool is_in_loo
                 contract_region(c, inner, is_in_loop || node->op == OP_WHILE);
         if (node->op == OP_MULTIPLY) {
             const Value *product = node_result(node, 0);
-            /* Outside loops scalar code rounds as it is written, and so agrees with Python. */
-            if ((product->type.rank || is_in_loop) &&
+            /* Scalar code rounds as it is written, and so agrees with Python, unless the next trip
+             * of a loop is waiting for it. */
+            if ((product->type.rank || c->recurs[product->id]) &&
                 (product->type.element == ELEMENT_F32 || product->type.element == ELEMENT_F64))
                 c->home[product->id] = region;
         } else if (node->op == OP_ADD || node->op == OP_SUBTRACT) {
