@@ -35,6 +35,9 @@ Status graph_require_open(Graph *graph);
 /* Verifies and names what the builder has added, and gives the id of the last tensor. */
 Status graph_finish_values(Graph *graph, int *id);
 
+/* Names it `stem`, with a number after if that is taken. */
+void graph_add_entry(Graph *graph, const char *stem, Entry entry);
+
 Status graph_rename(Graph *graph, int id, const char *name);
 
 /* Copies the command. A tensor that it adds is the script's last. A lending with no borrowers

@@ -31,6 +31,8 @@ static Status take_loops(Follower *follower, const Stage *model, int count)
         vec_push(manual->arena, &order, axis);
         vec_push(manual->arena, &taken, loop);
     }
+    if (follower->fidelity == FOLLOW_PROMOTING && taken.count < count)
+        return misuse(manual, "two of them run along one of its axes");
     schedule_reorder(stage, order);
     FOR_EACH (loop, taken) {
         const Axis *own = stage->loops.items[FIRST_LOOP + loop_at].axis;
@@ -89,6 +91,8 @@ Status run_share(Manual *manual, ManualTensor *tensor, const Command *command)
     TRY(set_position(manual, tensor, command->numbers.items[0], &reader));
     if (is_promoted(tensor))
         return misuse(manual, "%s has been promoted for another position", tensor->name);
+    if (FIRST_LOOP + tensor->position > tensor->stage->loops.count)
+        return misuse(manual, "%s has too few loops to share %d", tensor->name, tensor->position);
     return OK;
 }
 

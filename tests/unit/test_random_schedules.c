@@ -12,6 +12,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __SANITIZE_ADDRESS__
+enum { SEEDS = 200 };
+#else
+enum { SEEDS = 1500 };
+#endif
+
 typedef struct Tally {
     int schedules, failures;
     int barriers, overwrites, promotions; /* to show that the sample has them */
@@ -110,7 +116,7 @@ static int64_t setting(const char *name, int64_t absent)
 static void verdicts_are_safe_and_seldom_needless(Arena *arena)
 {
     int64_t first = setting("PLAIT_SCHEDULE_FIRST", 0),
-            count = setting("PLAIT_SCHEDULE_COUNT", 1500);
+            count = setting("PLAIT_SCHEDULE_COUNT", SEEDS);
     Tally tally = {0};
     for (int64_t seed = first; seed < first + count; seed++) {
         Sample s = {.arena = arena_child(arena),
