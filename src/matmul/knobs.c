@@ -14,38 +14,38 @@ typedef struct Knob {
     const char *name;
     size_t offset, size;
     Owner owner;
-    int64_t least, most;
     Turn turn;
+    int64_t least, most;
 } Knob;
 
 #define FIELD(name) #name, offsetof(MatmulAlgorithm, name), sizeof(((MatmulAlgorithm *)0)->name)
-#define WORD(at) FIELD(library.words[at]), OWNER_LIBRARY, INT64_MIN, INT64_MAX, TURN_NEVER
+#define WORD(at) FIELD(library.words[at]), OWNER_LIBRARY, TURN_NEVER, INT64_MIN, INT64_MAX
 
 /* The names are part of the stored format. Moves are tried in this order. */
 static const Knob knobs[] = {
-    {FIELD(blocking.form), OWNER_CPU, FORM_OUTER, FORM_INNER, TURN_NEVER},
-    {FIELD(blocking.is_turned), OWNER_CPU, 0, 1, TURN_NEVER},
-    {FIELD(blocking.pairs_depth), OWNER_CPU, 0, 1, TURN_NEVER},
-    {FIELD(blocking.sweeps_rows), OWNER_CPU, 0, 1, TURN_NEVER},
-    {FIELD(blocking.rows.tile), OWNER_CPU, 1, 8, TURN_NEVER},
-    {FIELD(blocking.columns.tile), OWNER_CPU, 1, 8, TURN_NEVER},
-    {FIELD(blocking.rows.packing), OWNER_CPU, PACK_NEVER, PACK_WHOLE, TURN_BY_ONE},
-    {FIELD(blocking.columns.packing), OWNER_CPU, PACK_NEVER, PACK_WHOLE, TURN_BY_ONE},
-    {FIELD(blocking.rows.prefetches), OWNER_CPU, 0, 1, TURN_BY_ONE},
-    {FIELD(blocking.columns.prefetches), OWNER_CPU, 0, 1, TURN_BY_ONE},
-    {FIELD(blocking.depth), OWNER_CPU, 1, 1 << 16, TURN_BY_FACTOR},
-    {FIELD(blocking.rows.tiles), OWNER_CPU, 1, 1 << 12, TURN_BY_FACTOR},
-    {FIELD(blocking.columns.tiles), OWNER_CPU, 1, 1 << 12, TURN_BY_FACTOR},
-    {FIELD(blocking.blocks), OWNER_CPU, 1, MATMUL_MOST_BLOCKS, TURN_BY_FACTOR},
-    {FIELD(gpu_blocking.tile_rows), OWNER_GPU, 1, 8, TURN_BY_FACTOR},
-    {FIELD(gpu_blocking.tile_columns), OWNER_GPU, 1, 8, TURN_BY_FACTOR},
-    {FIELD(gpu_blocking.thread_rows), OWNER_GPU, 1, 64, TURN_BY_FACTOR},
-    {FIELD(gpu_blocking.thread_columns), OWNER_GPU, 1, 64, TURN_BY_FACTOR},
-    {FIELD(gpu_blocking.depth_steps), OWNER_GPU, 1, MATMUL_LONGEST_CHAIN, TURN_BY_FACTOR},
-    {FIELD(gpu_blocking.depth), OWNER_GPU, 1, 64, TURN_BY_FACTOR},
-    {FIELD(gpu_blocking.spreads_depth), OWNER_GPU, 0, 1, TURN_BY_ONE},
-    {FIELD(uses_library), OWNER_ALL, 0, 1, TURN_NEVER},
-    {FIELD(library.workspace_bytes), OWNER_LIBRARY, 0, INT32_MAX, TURN_NEVER},
+    {FIELD(blocking.form), OWNER_CPU, TURN_NEVER, FORM_OUTER, FORM_INNER},
+    {FIELD(blocking.is_turned), OWNER_CPU, TURN_NEVER, 0, 1},
+    {FIELD(blocking.pairs_depth), OWNER_CPU, TURN_NEVER, 0, 1},
+    {FIELD(blocking.sweeps_rows), OWNER_CPU, TURN_NEVER, 0, 1},
+    {FIELD(blocking.rows.tile), OWNER_CPU, TURN_NEVER, 1, 8},
+    {FIELD(blocking.columns.tile), OWNER_CPU, TURN_NEVER, 1, 8},
+    {FIELD(blocking.rows.packing), OWNER_CPU, TURN_BY_ONE, PACK_NEVER, PACK_WHOLE},
+    {FIELD(blocking.columns.packing), OWNER_CPU, TURN_BY_ONE, PACK_NEVER, PACK_WHOLE},
+    {FIELD(blocking.rows.prefetches), OWNER_CPU, TURN_BY_ONE, 0, 1},
+    {FIELD(blocking.columns.prefetches), OWNER_CPU, TURN_BY_ONE, 0, 1},
+    {FIELD(blocking.depth), OWNER_CPU, TURN_BY_FACTOR, 1, 1 << 16},
+    {FIELD(blocking.rows.tiles), OWNER_CPU, TURN_BY_FACTOR, 1, 1 << 12},
+    {FIELD(blocking.columns.tiles), OWNER_CPU, TURN_BY_FACTOR, 1, 1 << 12},
+    {FIELD(blocking.blocks), OWNER_CPU, TURN_BY_FACTOR, 1, MATMUL_MOST_BLOCKS},
+    {FIELD(gpu_blocking.tile_rows), OWNER_GPU, TURN_BY_FACTOR, 1, 8},
+    {FIELD(gpu_blocking.tile_columns), OWNER_GPU, TURN_BY_FACTOR, 1, 8},
+    {FIELD(gpu_blocking.thread_rows), OWNER_GPU, TURN_BY_FACTOR, 1, 64},
+    {FIELD(gpu_blocking.thread_columns), OWNER_GPU, TURN_BY_FACTOR, 1, 64},
+    {FIELD(gpu_blocking.depth_steps), OWNER_GPU, TURN_BY_FACTOR, 1, MATMUL_LONGEST_CHAIN},
+    {FIELD(gpu_blocking.depth), OWNER_GPU, TURN_BY_FACTOR, 1, 64},
+    {FIELD(gpu_blocking.spreads_depth), OWNER_GPU, TURN_BY_ONE, 0, 1},
+    {FIELD(uses_library), OWNER_ALL, TURN_NEVER, 0, 1},
+    {FIELD(library.workspace_bytes), OWNER_LIBRARY, TURN_NEVER, 0, INT32_MAX},
     {WORD(0)},
     {WORD(1)},
     {WORD(2)},

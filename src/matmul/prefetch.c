@@ -123,12 +123,11 @@ static void prefetch_read(const MatmulTiling *t, const Side *side, const Expr *r
         min_i64(ceil_div(runs.lines, max_i64(groups / runs.count, 1)), MOST_LINES_TOGETHER);
     int64_t each = ceil_div(runs.lines, together), pieces = runs.count * each;
     int64_t turns = min_i64(ceil_div(pieces, groups), MOST_LINES_TOGETHER / together);
-    int64_t slots = max_i64(groups * turns, pieces), common = gcd_i64(pieces, slots);
+    int64_t slots = max_i64(groups * turns, pieces);
     int inner = side->order == ORDER_ACROSS ? 1 : 2, outer = 3 - inner;
     for (int64_t turn = 0; turn < turns; turn++) {
         const Index *slot = index_affine(indices, axes_position(pool, loops), turns, turn);
-        const Index *piece =
-            index_div(indices, index_affine(indices, slot, pieces / common, 0), slots / common);
+        const Index *piece = index_div(indices, index_affine(indices, slot, pieces, 0), slots);
         Point point = next_block(t, side);
         point.at[outer] = index_add(indices, point.at[outer], index_div(indices, piece, each));
         point.at[inner] = index_scale_add(indices, index_mod(indices, piece, each),

@@ -17,7 +17,7 @@ typedef struct Trial {
     Buffer *operands[2];
 } Trial;
 
-/* Runs under the guard of `arena`, but allocates nothing from it once it holds a buffer. */
+/* Runs under the guard of `arena`. */
 Status trial_begin(Trial *trial, Arena *arena, const MatmulDescriptor *descriptor, Error *error);
 
 /* Whether `challenger` is clearly faster than `holder`. */

@@ -143,7 +143,8 @@ static Bytes run_case(Case c, Client *client, int matmul_sites)
 
 static long setting(const char *name, long otherwise)
 {
-    return getenv(name) ? strtol(getenv(name), NULL, 10) : otherwise;
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : otherwise;
 }
 
 static void every_blocking_gives_the_product(Arena *arena)

@@ -249,12 +249,11 @@ static void any_one_field_tells_plans_apart(void **state)
     base.batch = 2;
     int count = 0;
 #define VARY(field, value) (variants[count] = base, variants[count++].field = (value))
-#define VARY_OPERAND(side)                                                                         \
-    (VARY(side.element, ELEMENT_BF16), VARY(side.source, OPERAND_VIEWED),                          \
-     VARY(side.order, !base.side.order), VARY(side.alignment, 4), VARY(side.pitch, 65),            \
-     VARY(side.batch_stride, 0))
     VARY(batch, 2), VARY(batch, 3), VARY(rows, 65), VARY(columns, 63), VARY(depth, 63);
-    VARY_OPERAND(left), VARY_OPERAND(right);
+    VARY(left.element, ELEMENT_BF16), VARY(left.source, OPERAND_VIEWED), VARY(left.alignment, 4);
+    VARY(left.order, !base.left.order), VARY(left.pitch, 65), VARY(left.batch_stride, 0);
+    VARY(right.element, ELEMENT_BF16), VARY(right.source, OPERAND_VIEWED), VARY(right.alignment, 4);
+    VARY(right.order, !base.right.order), VARY(right.pitch, 65), VARY(right.batch_stride, 0);
     VARY(accumulator, ELEMENT_F64), VARY(result, ELEMENT_F16), VARY(activation, ACTIVATION_RELU);
     VARY(has_bias, true), VARY(has_addend, true), VARY(lanes, 4);
     VARY(policy, POLICY_GENERATED), VARY(workspace_limit, 1 << 21);
