@@ -1,4 +1,4 @@
-# The sweep of matrix products that `make bench` runs.
+# The sweep of matrix products that `make bench-matmul` runs.
 file(GLOB bench_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/*.c)
 add_executable(matmul_sweep ${bench_sources})
 target_link_libraries(matmul_sweep PRIVATE plait_core)

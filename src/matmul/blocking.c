@@ -1,7 +1,6 @@
 /* Choosing a blocking, by rough counts of cycles: first the form and the register tile, then the
  * blocks that fit the caches, then the cuts that give the threads enough tasks. */
 #include "matmul/choice.h"
-#include "matmul/windows.h"
 
 #include <math.h>
 
@@ -79,6 +78,17 @@ static void choose_reading(Choice *c)
                      bytes_in(c, &c->columns) > (double)c->target->l1_bytes;
     b->columns.prefetches = outgrows_cache(c, &c->columns) &&
                             (b->columns.packing || (b->sweeps_rows && c->rows.length > 2));
+}
+
+static int64_t run_in_place(const MatmulOperand *operand, const SideBlocking *side)
+{
+    return operand->source == OPERAND_WINDOWED && side->packing == PACK_NEVER ? operand->run : 0;
+}
+
+int64_t windowed_run(const MatmulDescriptor *d, const MatmulBlocking *b)
+{
+    return gcd_i64(run_in_place(&d->left, b->is_turned ? &b->columns : &b->rows),
+                   run_in_place(&d->right, b->is_turned ? &b->rows : &b->columns));
 }
 
 /* A block's depth. Prefetching needs a block to be one run; packing is best in whole vectors. */

@@ -47,4 +47,7 @@ MatmulBlocking choose_blocking(const MatmulDescriptor *descriptor, const Target 
 enum { MATMUL_FORMS = 3 };
 MatmulBlocking blocking_in_form(const MatmulDescriptor *descriptor, const Target *target, int form);
 
+/* The run that suits the windowed operands that `blocking` reads in place; 0 if there are none. */
+int64_t windowed_run(const MatmulDescriptor *descriptor, const MatmulBlocking *blocking);
+
 #endif

@@ -13,7 +13,6 @@
 #include "matmul/tiling.h"
 
 #include "base/arith.h"
-#include "matmul/windows.h"
 
 #include <limits.h>
 

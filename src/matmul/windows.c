@@ -28,14 +28,3 @@ void describe_windows(Schedule *schedule, const Index *index, const Axis *depth,
             return;
     }
 }
-
-static int64_t run_in_place(const MatmulOperand *operand, const SideBlocking *side)
-{
-    return operand->source == OPERAND_WINDOWED && side->packing == PACK_NEVER ? operand->run : 0;
-}
-
-int64_t windowed_run(const MatmulDescriptor *d, const MatmulBlocking *b)
-{
-    return gcd_i64(run_in_place(&d->left, b->is_turned ? &b->columns : &b->rows),
-                   run_in_place(&d->right, b->is_turned ? &b->rows : &b->columns));
-}

@@ -11,7 +11,4 @@
 void describe_windows(Schedule *schedule, const Index *index, const Axis *depth,
                       MatmulOperand *operand);
 
-/* The run that suits the windowed operands that `blocking` reads in place; 0 if there are none. */
-int64_t windowed_run(const MatmulDescriptor *descriptor, const MatmulBlocking *blocking);
-
 #endif

@@ -255,7 +255,7 @@ static void any_one_field_tells_plans_apart(void **state)
     VARY(right.element, ELEMENT_BF16), VARY(right.source, OPERAND_VIEWED), VARY(right.alignment, 4);
     VARY(right.order, !base.right.order), VARY(right.pitch, 65), VARY(right.batch_stride, 0);
     VARY(accumulator, ELEMENT_F64), VARY(result, ELEMENT_F16), VARY(activation, ACTIVATION_RELU);
-    VARY(has_bias, true), VARY(has_addend, true), VARY(lanes, 4);
+    VARY(has_bias, true), VARY(has_addend, true), VARY(may_round_operands, true), VARY(lanes, 4);
     VARY(policy, POLICY_GENERATED), VARY(workspace_limit, 1 << 21);
     assert_int_equal(count, COUNT_OF(variants));
 
@@ -273,7 +273,7 @@ static void padding_and_unused_strides_do_not(void **state)
     (void)state;
     MatmulDescriptor first = product(8, 8, 8), second = first;
     second.left.batch_stride = 12345;
-    ((unsigned char *)&second)[offsetof(MatmulDescriptor, has_addend) + 1] ^= 0xff;
+    ((unsigned char *)&second)[offsetof(MatmulDescriptor, lanes) - 1] ^= 0xff;
     Executor executor;
     open_executor(&executor, MATMUL_CACHE_CAPACITY);
     const MatmulPlan *plan = get(&executor, first), *again;
