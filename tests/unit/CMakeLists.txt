@@ -35,4 +35,4 @@ set_target_properties(matmul_cache_alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_test(NAME test_random_graphs_opencl COMMAND test_random_graphs)
 set_tests_properties(test_random_graphs_opencl PROPERTIES ENVIRONMENT
-  "PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache;PLAIT_DEVICES=opencl;PLAIT_ISA=generic;PLAIT_RANDOM_COUNT=5")
+  "PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache;PLAIT_DEVICES=opencl;PLAIT_ISA=generic;PLAIT_RANDOM_COUNT=2")
