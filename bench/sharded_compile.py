@@ -6,6 +6,7 @@
 import argparse
 import os
 import runpy
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -42,8 +43,14 @@ def main() -> None:
         os.environ.update(JAX_PLATFORMS="plait", PLAIT_DEVICES=f"cpu:{MANY}", PLAIT_CACHE_DIR=cache)
         model = runpy.run_path(str(ROOT / "tests/python/sharded_model.py"))
         for strategy in options.strategies or model["STRATEGIES"]:
-            for state in "cold", "warm":
-                few, many = (compile_seconds(model, strategy, count) for count in (FEW, MANY))
+            cold, warm = {}, {}
+            for count in FEW, MANY:
+                for folder in Path(cache).iterdir():
+                    shutil.rmtree(folder)
+                cold[count] = compile_seconds(model, strategy, count)
+                warm[count] = min(compile_seconds(model, strategy, count) for _ in range(2))
+            for state, times in ("cold", cold), ("warm", warm):
+                few, many = times[FEW], times[MANY]
                 print(f"{strategy:16}{state:6}{few:14.3f} s{many:14.3f} s{many / few:8.2f}")
 
 
