@@ -11,7 +11,7 @@ enum {
     /* A row of either product's operands must be short beside a row of scores. */
     WIDEST_HEAD = 256,
     LEAST_COLUMNS = 4,
-    LEAST_KEYS = 16,
+    LEAST_KEYS = 32,
     MOST_KEYS = 1 << 20,
 };
 

@@ -11,6 +11,7 @@
 #include "matmul/attention.h"
 
 #include "base/arith.h"
+#include "matmul/skipping.h"
 #include "matmul/strips.h"
 #include "matmul/tiling.h"
 #include "schedule/automatic.h"
@@ -64,8 +65,10 @@ static void choose_tile(Strips *strips)
 }
 
 /* The last strip's spare tiles are computed too, so take the size that leaves the fewest. */
-static int64_t tiles_per_strip(int64_t tiles)
+static int64_t tiles_per_strip(int64_t tiles, int64_t blocks)
 {
+    if (blocks == 1 && tiles <= 2 * MOST_TILES_PER_STRIP)
+        return tiles;
     int64_t best = min_i64(tiles, LEAST_TILES_PER_STRIP + 1);
     for (int64_t size = LEAST_TILES_PER_STRIP; size <= MOST_TILES_PER_STRIP; size++)
         if (round_up(tiles, size) + tiles / 50 < round_up(tiles, best))
@@ -73,20 +76,31 @@ static int64_t tiles_per_strip(int64_t tiles)
     return best;
 }
 
-static void cut_frame(Strips *strips, int64_t width)
+/* The last block's spare panels are computed too. With nothing to skip, blocks may be longer. */
+static int64_t block_length(const Strips *strips, bool skips)
+{
+    int64_t keys = strips->keys->extent, panel = strips->tile_vectors * strips->schedule->lanes;
+    int64_t least = clamp_i64(ceil_div(keys, MOST_BLOCKS), SHORTEST_BLOCK, LONGEST_BLOCK);
+    int64_t best = round_up(min_i64(least, keys), panel);
+    int64_t most = min_i64(skips ? best + best / 2 : 4 * best, LONGEST_BLOCK);
+    for (int64_t length = best; length <= most; length += panel)
+        if (round_up(keys, length) + (skips ? keys / 50 : -1) < round_up(keys, best))
+            best = length;
+    return best;
+}
+
+static void cut_frame(Strips *strips, int64_t width, int64_t block)
 {
     Schedule *schedule = strips->schedule;
     Stage *reference = strips->reference =
         stage_create(schedule, (Definition){.axes = schedule->fusion->frame});
     int64_t batch = strips->batch->extent, rows = strips->rows->extent, keys = strips->keys->extent;
     int64_t tiles = ceil_div(rows, strips->tile_rows),
-            count = ceil_div(tiles, tiles_per_strip(tiles));
+            count = ceil_div(tiles, tiles_per_strip(tiles, ceil_div(keys, block)));
     int64_t volume = rows * keys * width;
     int64_t parts = min_i64(max_i64(WANTED_TASKS / batch, count / AMPLE_STRIPS_PER_TASK),
                             min_i64(count / LEAST_STRIPS_PER_TASK, volume / LEAST_TASK_VOLUME));
     int64_t together = min_i64(LEAST_TASK_VOLUME / volume, batch / WANTED_TASKS);
-    int64_t block = clamp_i64(ceil_div(keys, MOST_BLOCKS), SHORTEST_BLOCK, LONGEST_BLOCK);
-    block = round_up(min_i64(block, keys), strips->tile_vectors * schedule->lanes);
 
     const Transform *runs =
         schedule_split(schedule, reference, strips->batch, max_i64(together, 1));
@@ -203,7 +217,8 @@ void schedule_attention(Schedule *schedule)
     for (; stages[openings]->definition.is_contraction; openings += 2)
         width += stages[openings]->definition.reduced.items[0]->extent;
     choose_tile(&strips);
-    cut_frame(&strips, width);
+    bool skips = may_skip(schedule, (Stages){stages + openings, count - openings - 1, 0});
+    cut_frame(&strips, width, block_length(&strips, skips));
 
     VEC(Tile) tiles = {0};
     for (int s = 0; s < openings; s++)
@@ -217,11 +232,12 @@ void schedule_attention(Schedule *schedule)
     vec_push(schedule->arena, &tiles, tile_closing(&strips, closing, stages[count - 1]));
     vec_push(schedule->arena, &passes, closing);
 
-    if (strips.block->extent > 1)
+    if (skips && strips.block->extent > 1)
         skip_idle_blocks(&strips, passes);
     FOR_EACH (tile, tiles)
         pack_operands(&strips, &tile);
-    schedule_rfactor(schedule, closing, AXES(strips.key));
+    schedule_rfactor(schedule, closing, AXES(strips.key))->prefetches = closing->prefetches;
+    closing->prefetches = (Exprs){0};
     FOR_EACH (stage, schedule->stages)
         schedule_inline(schedule, stage, INT_MAX);
     schedule->scheduler = "attention";

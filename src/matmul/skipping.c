@@ -73,6 +73,19 @@ static bool is_stored_matrix(const Analysis *analysis, const Expr *expr)
            is_indexed_by(expr, analysis->rows);
 }
 
+bool may_skip(Schedule *schedule, Stages stages)
+{
+    Analysis analysis;
+    if (!start(&analysis, schedule, stages))
+        return false;
+    FOR_EACH (expr, analysis.exprs) {
+        bool decides = expr->op.op == OP_SELECT || expr->op.op == OP_EXP;
+        if (expr->kind == EXPR_APPLY && decides && has_mask(&analysis, analysis.exprs))
+            return true;
+    }
+    return false;
+}
+
 static bool may_absorb(const Analysis *analysis, const Expr *offset)
 {
     Exprs parts = expr_parts(analysis->arena, offset);
@@ -254,7 +267,7 @@ static Stages idle_with(Analysis *analysis, Stages stages, const Expr *source)
 Sparsity where_nonzero(Schedule *schedule, Stages stages)
 {
     Analysis analysis;
-    if (!start(&analysis, schedule, stages) || !has_mask(&analysis, analysis.exprs))
+    if (!start(&analysis, schedule, stages))
         return (Sparsity){0};
     ExprPool *pool = analysis.pool;
     for (int round = 0; round < 2; round++) {

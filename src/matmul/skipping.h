@@ -7,6 +7,9 @@
 
 #include "schedule/schedule.h"
 
+/* Whether there is a mask or a bias, without which the search for idle blocks would not pay. */
+bool may_skip(Schedule *schedule, Stages stages);
+
 /* Where any of `stages` needs the elements of `scores`, as far as the fusion's inputs alone tell;
  * NULL if that may be everywhere. The stages are in order, and read their own points. */
 const Expr *where_needed(Schedule *schedule, Stages stages, const Tensor *scores);

@@ -79,7 +79,7 @@ def with_weights(m, q, k, v):
     return weights @ v, weights
 
 
-def operands(heads=3, rows=101, keys=139, depth=24, columns=20):
+def operands(heads=3, rows=101, keys=203, depth=24, columns=20):
     return (
         normal(heads, rows, depth),
         normal(1, heads, keys, depth)[0],
@@ -115,7 +115,7 @@ def test_spellings(program):
 
 
 @pytest.mark.parametrize(
-    "sizes", [(1, 300, 300, 16, 16), (70, 7, 17, 5, 4), (2, 24, 64, 256, 8), (2, 3, 20_000, 8, 8)]
+    "sizes", [(1, 300, 300, 16, 16), (70, 7, 33, 5, 4), (2, 24, 64, 256, 8), (2, 3, 20_000, 8, 8)]
 )
 def test_shapes(sizes):
     check_fused(causal, *operands(*sizes))
@@ -178,10 +178,10 @@ def without_maximum(m, q, k, v, seen, fill):
 
 def sparse_mask():
     """Whole strips of rows see nothing, one row among others sees nothing, and some see one key."""
-    seen = np.zeros((101, 139), bool)
-    seen[50:, 70:100] = True
+    seen = np.zeros((101, 203), bool)
+    seen[50:, 90:120] = True
     seen[60] = False
-    seen[99, 138] = True
+    seen[99, 202] = True
     return seen
 
 
@@ -206,7 +206,7 @@ def test_a_mild_mask_hides_nothing():
 
 def test_infinities_and_nans_that_are_seen():
     q, k, v = operands()
-    q[0, 55, 3], k[1, 80, 0], v[2, 71, 5], k[2, 138, 1] = np.nan, np.inf, np.inf, np.nan
+    q[0, 55, 3], k[1, 100, 0], v[2, 91, 5], k[2, 202, 1] = np.nan, np.inf, np.inf, np.nan
     got = check_with_nans(selecting, q, k, v, sparse_mask(), np.float32(-1e30))
     assert np.isnan(got[0, 55]).all()
     assert np.isfinite(got[0, 56]).all()

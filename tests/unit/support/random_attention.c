@@ -136,7 +136,7 @@ void step_attention(Builder *builder)
     maker.extents[OUTER] = between(builder, 2, builder->is_large ? 9 : 2);
     maker.extents[INNER] = between(builder, 1, 2);
     maker.extents[ROW] = random_extent(builder, builder->is_large ? 130 : 30);
-    maker.extents[KEY] = between(builder, 16, builder->is_large ? 300 : 150);
+    maker.extents[KEY] = between(builder, 32, builder->is_large ? 300 : 150);
     maker.extents[DEPTH] = between(builder, 5, 12);
     maker.extents[COLUMN] = between(builder, 4, 20);
     List keys = {3, {OUTER, KEY, DEPTH}}, values = {3, {OUTER, KEY, COLUMN}};
