@@ -25,6 +25,16 @@ static double sweep_cycles(const Choice *c, int rows, int columns)
            step_cycles(c, height % rows, width % columns);
 }
 
+/* Each ragged edge is one more copy of the tile to compile, which a small product does not earn. */
+static double tile_cycles(const Choice *c, int rows, int columns)
+{
+    double cycles = sweep_cycles(c, rows, columns);
+    double whole = cycles * (double)c->descriptor->depth * (double)c->descriptor->batch;
+    int edges =
+        (c->rows.length % rows != 0) + (c->columns.length % (columns * c->columns.lanes) != 0);
+    return cycles * (1 + edges * fmin(0.08, 100000 / whole));
+}
+
 /* Registers hold the sums, one operand's share of a step and one value of the other's. */
 static double choose_tile(const Choice *c)
 {
@@ -35,9 +45,9 @@ static double choose_tile(const Choice *c)
         for (int rows = 1; rows <= 8; rows++) {
             int held = is_outer || columns < rows ? columns : rows;
             if (rows * columns + held + 1 + !fuses > c->target->vector_registers ||
-                sweep_cycles(c, rows, columns) >= least)
+                tile_cycles(c, rows, columns) >= least)
                 continue;
-            least = sweep_cycles(c, rows, columns);
+            least = tile_cycles(c, rows, columns);
             c->rows.blocking->tile = rows;
             c->columns.blocking->tile = columns;
         }

@@ -134,12 +134,13 @@ static void pack_operands(const MatmulTiling *t)
         expr_apply(t->schedule->fusion->pool, multiply, first->element, factors);
 }
 
-/* Gives the stage that takes the steps. `sums` is left adding whole tiles to a row-major array. */
+/* Gives the stage that takes the steps. `sums` is left to put whole tiles in a row-major array. */
 static Stage *keep_tiles_in_registers(const MatmulTiling *t, Stage *sums)
 {
     const Side *rows = &t->rows, *columns = &t->columns;
-    Stage *tile =
-        schedule_rfactor(t->schedule, sums, present(t->schedule->arena, AXES(t->groups, t->steps)));
+    Axes steps = present(t->schedule->arena, AXES(t->groups, t->steps));
+    Stage *tile = t->block || t->part || !columns->lane ? schedule_rfactor(t->schedule, sums, steps)
+                                                        : schedule_cache_result(t->schedule, sums);
     allocate_rows(t->schedule, sums,
                   AXES(outer_of(t->part), t->site->batch, columns->block->outer, rows->block->outer,
                        rows->tile->outer, rows->registers),
