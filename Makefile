@@ -12,7 +12,8 @@ REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
 C_FILES = $(shell find include src tests examples tools bench -name '*.[ch]')
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build demo test test-programs integration sanitize bench bench-matmul lint format install clean
+.PHONY: build demo test test-programs test-cuda gpu-setup gpu-check integration sanitize
+.PHONY: bench bench-matmul lint format install clean
 .NOTPARALLEL:
 
 build: $(RELEASE)/build.ninja .venv/has-dev
@@ -23,10 +24,25 @@ build: $(RELEASE)/build.ninja .venv/has-dev
 demo: build
 	.venv/bin/python examples/train_transformer.py
 
-test: build test-programs
+test: build test-programs test-cuda
 	ctest --test-dir $(RELEASE) --output-on-failure --parallel $(JOBS)
 	.venv/bin/python -m pytest
+
+# On a double of NVIDIA's libraries. Without the toolkit, pytest says that it skips them all.
+test-cuda: test-programs
+	@test ! -d $(RELEASE)/cuda_double || test -d build/nvdisasm || command -v nvdisasm >/dev/null || \
+	    .venv/bin/python -m pip install --quiet --target build/nvdisasm nvidia-cuda-nvdisasm==13.2.86
 	.venv/bin/python -m pytest tests/cuda
+
+# JAX's own CUDA back end and the sanitizer stay out of .venv/, where every test would load them.
+gpu-setup: test-programs
+	.venv/bin/python -m pip install --quiet --upgrade --no-deps --target build/gpu \
+	    jax-cuda13-plugin==0.10.2 jax-cuda13-pjrt==0.10.2 nvidia-cuda-sanitizer-api
+
+gpu-check: build
+	cmake -B $(RELEASE) -DPLAIT_TESTS=ON
+	cmake --build $(RELEASE) --target test_sync_cases
+	scripts/gpu_check.sh
 
 integration: build .venv/has-integration
 	.venv/bin/python -m pytest tests/integration

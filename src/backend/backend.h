@@ -62,6 +62,8 @@ typedef struct Backend {
     bool shares_kernels; /* what one device has loaded, the others of its client can launch */
     /* What to compile for when the device is absent; NULL for the host's own. */
     const Target *typical_target;
+    /* Proposes what that device's library would take, and can compute nothing. May be NULL. */
+    const MatmulLibrary *typical_library;
 
     /* `isa` is NULL, or names an instruction set to use in place of the best one. */
     Status (*find_target)(const char *isa, Target *target, Error *error);

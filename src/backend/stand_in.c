@@ -66,6 +66,7 @@ Backend stand_in_for(const Backend *real)
 {
     return (Backend){.name = real->name,
                      .typical_target = real->typical_target,
+                     .typical_library = real->typical_library,
                      .find_target = real->find_target,
                      .open = open_nothing,
                      .close = close_nothing,

@@ -57,6 +57,15 @@ static bool find_counter(const Node *loop, Counter *counter)
     return false;
 }
 
+int64_t count_trips(const Node *loop)
+{
+    FOR_EACH (node, loop->regions.items[0]->nodes)
+        if (node->op != OP_COMPARE && node->op != OP_CONSTANT)
+            return 0;
+    Counter counter;
+    return find_counter(loop, &counter) ? counter.end - counter.first : 0;
+}
+
 /* Whether the trips' updates are, in some order, all the slices of the array along one axis. */
 static bool covers(const Node *update, Counter counter)
 {

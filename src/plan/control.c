@@ -1,6 +1,8 @@
 /* The steps and memory of loops and branches. */
 #include "plan/walk.h"
 
+#include "ir/counted.h"
+
 static Walk enter(Walk *outer, const Unit *unit, Step *step, int region)
 {
     Planner *planner = outer->planner;
@@ -45,7 +47,7 @@ static bool is_otherwise_needed(const Unit *unit, int carry)
 void plan_while(Walk *walk, const Unit *unit)
 {
     Planner *planner = walk->planner;
-    Step step = {.kind = STEP_WHILE};
+    Step step = {.kind = STEP_WHILE, .trips = count_trips(unit->node)};
     Walk condition = enter(walk, unit, &step, 0), body = enter(walk, unit, &step, 1);
     int start = planner->now;
     Allocations carries = {0};

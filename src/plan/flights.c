@@ -1,6 +1,8 @@
 /* The steps and memory of collectives. Each is waited for as late as its memory allows. */
 #include "plan/walk.h"
 
+#include <string.h>
+
 /* Every collective in flight holds on to inputs that would otherwise be free. */
 enum { MOST_IN_FLIGHT = 3 };
 
@@ -63,6 +65,30 @@ static void make_room(Walk *walk)
         land(walk, oldest);
 }
 
+static bool occupies_nccl(const Collective *c)
+{
+    return c->transport == TRANSPORT_NCCL && c->kind != COLLECTIVE_SEND;
+}
+
+static bool has_same_teams(const Collective *a, const Collective *b)
+{
+    return a->team_size == b->team_size && a->team_count == b->team_count &&
+           memcmp(a->members, b->members, (size_t)a->team_size * a->team_count * sizeof(int)) == 0;
+}
+
+/* NCCL may deadlock if two communicators are at work on one device at once. */
+static void land_other_teams(Walk *walk, const Collective *next)
+{
+    const Collective *all = walk->planner->generator->program->collectives.items;
+    for (int at = 0; occupies_nccl(next) && at < walk->flights.count;) {
+        const Collective *other = &all[walk->flights.items[at].collective];
+        if (occupies_nccl(other) && !has_same_teams(other, next))
+            land(walk, at);
+        else
+            at++;
+    }
+}
+
 static bool reduces_in_place(const Walk *walk, const Unit *unit, int part)
 {
     const Value *input = node_operand(unit->node, part);
@@ -77,6 +103,7 @@ void plan_collective(Walk *walk, const Unit *unit, const Collective *collective)
 {
     Planner *planner = walk->planner;
     const Node *node = unit->node;
+    land_other_teams(walk, collective);
     make_room(walk);
     Flight flight = {.collective =
                          (int)(collective - planner->generator->program->collectives.items),

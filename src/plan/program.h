@@ -101,6 +101,8 @@ struct Step {
     VEC(const Node *) nodes;
     const ProgramPlan *plan; /* set on one step of each contraction */
     int64_t offsets[2];
+    /* Of a loop, if they are known. The host then skips bodies[0], and never waits for a device. */
+    int64_t trips;
 };
 
 /* The collectives, sends and receives that a step starts or evaluates, apart from its bodies. */

@@ -25,8 +25,9 @@ static Status open_matmuls(Executor *executor, const Settings *settings, Error *
 {
     const Client *client = executor->client;
     MatmulContext context = {.target = client->compile_options.target};
-    if (client->backend->matmul_library)
-        context.library = client->backend->matmul_library(executor->device);
+    context.library = client->backend->matmul_library
+                          ? client->backend->matmul_library(executor->device)
+                          : client->backend->typical_library;
     if (settings->autotunes && client->backend->describe)
         context.tuner = tuner_create(client->arena, executor, settings->cache_folder);
     return matmul_cache_create(&client->allocator, &context, MATMUL_CACHE_CAPACITY,

@@ -152,14 +152,20 @@ static void exchange_pairs(const Interpreter *in, const Step *step)
     }
 }
 
+static Status test_condition(const Interpreter *in, const Step *step, uint8_t *goes_on)
+{
+    TRY(interpret(in, &step->bodies.items[0]));
+    return in->backend->read(in->device, goes_on, in->addresses[step->slots.items[0]], 1,
+                             in->error);
+}
+
 static Status repeat(const Interpreter *in, const Step *step)
 {
     bool is_exchanged = false;
-    for (;; is_exchanged = !is_exchanged) {
-        TRY(interpret(in, &step->bodies.items[0]));
-        uint8_t goes_on;
-        TRY(in->backend->read(in->device, &goes_on, in->addresses[step->slots.items[0]], 1,
-                              in->error));
+    for (int64_t trip = 0;; trip++, is_exchanged = !is_exchanged) {
+        uint8_t goes_on = trip < step->trips;
+        if (!step->trips)
+            TRY(test_condition(in, step, &goes_on));
         if (!goes_on)
             break;
         TRY(check_cancelled(in));

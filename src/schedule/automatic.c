@@ -122,6 +122,8 @@ static void arrange(Arrangement *a, Stage *stage)
         add_ranked(a, stage, 0);
     if (definition->kind == DEFINE_MAP && !is_partial && a->tiling.rows_outgrow_threads)
         stage->memory = MEMORY_GLOBAL;
+    if (!is_partial && a->tiling.rows_are_shared && kept_row_bytes(stage))
+        stage->memory = MEMORY_SHARED;
 }
 
 static const char *scheduler_name(const Survey *survey, const Tiling *tiling, TilingNeeds needs)

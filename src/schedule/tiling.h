@@ -18,6 +18,7 @@ typedef struct Tiling {
     const Axis *row_lane;
     bool is_outer;
     bool rows_outgrow_threads; /* a GPU thread's share of a row is too long for its own memory */
+    bool rows_are_shared;      /* it is too long for registers, and the block's memory has room */
 } Tiling;
 
 typedef struct TilingNeeds {

@@ -18,9 +18,11 @@ _cache = tempfile.TemporaryDirectory(prefix="plait-tests-")
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", type=int, default=0, metavar="N", help="use N real GPUs")
+    parser.addoption("--slow", action="store_true", help="run the slow tests on the double too")
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "slow_on_the_double: runs only with --gpu or --slow")
     os.environ.update(
         JAX_PLATFORMS="plait,cpu",
         PLAIT_CACHE_DIR=_cache.name,
@@ -42,6 +44,9 @@ def pytest_unconfigure():
 def needs_the_toolkit(request):
     if not request.config.getoption("gpu") and not (DOUBLE / "libcuda.so.1").exists():
         pytest.skip("Plait was built without the CUDA toolkit")
+    is_wanted = request.config.getoption("gpu") or request.config.getoption("slow")
+    if request.node.get_closest_marker("slow_on_the_double") and not is_wanted:
+        pytest.skip("this is slow on the double; --slow runs it")
 
 
 @pytest.fixture

@@ -66,6 +66,12 @@ def test_a_block_has_more_than_48_kib_of_shared_memory(expect_calls):
     np.testing.assert_array_equal(executable(normal(256, 128)), 2 * normal(256, 128).T)
 
 
+def test_a_row_too_long_for_registers_stays_in_shared_memory():
+    x = normal(5, 30_011)
+    assert "scratch" not in plait.explain(lambda x: softmax(jnp, x, 1), x).text
+    check(lambda x: softmax(jnp, x, 1), lambda x: softmax(np, x, 1), x)
+
+
 def normalize_long_rows():
     x = normal(3, 300_000)
     check(lambda x: softmax(jnp, x, 1), lambda x: softmax(np, x, 1), x)
@@ -127,7 +133,7 @@ def test_a_repeated_run_becomes_a_graph(expect_calls):
     expect_calls({"cuGraphLaunch": 3, "cuLaunchKernel": 0, "cublasLtMatmul": 0}, run, [25, 26, 27])
 
 
-def test_a_loop_on_the_host_replays_its_body(expect_calls):
+def test_a_loop_on_the_host_replays_its_body_and_waits_for_nothing(expect_calls):
     def looped(x, w):
         return lax.fori_loop(0, 10, lambda _, x: mix(jnp, x, w), x)
 
@@ -139,9 +145,18 @@ def test_a_loop_on_the_host_replays_its_body(expect_calls):
     with jax.default_matmul_precision("highest"):
         x, w = normal(2, 128, 128) / 8
         expect_calls(
-            {"cuGraphInstantiateWithFlags": 2},
+            {"cuGraphInstantiateWithFlags": 2, "cuMemcpyDtoHAsync_v2": 1},
             lambda: check(looped, unrolled, x, w, tolerance=1e-3),
         )
+
+
+def test_a_loop_on_the_host_reads_a_condition_that_it_cannot_count():
+    def halve(x):
+        return lax.while_loop(lambda x: x.max() > 1, lambda x: x / 2, x)
+
+    x = np.linspace(0, 100, 70_000, dtype=np.float32)
+    assert "resident" not in plait.explain(halve, x).text
+    np.testing.assert_array_equal(on_plait(halve, x), x / 128)
 
 
 def test_host_calls_donation_and_long_transfers():

@@ -4,8 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from emitted import source_of
 from jax import lax
-from support import check, normal, on_plait
+from support import check, in_fresh_process, normal, on_plait
 
 import plait
 
@@ -101,3 +102,19 @@ def test_equal_products_share_one_plan(expect_calls):
     expect_calls({"cublasLtMatmulAlgoGetHeuristic": 1}, on_plait, chain, *args)
     report = plait.explain(chain, *args)
     assert (report.matmul_sites, report.matmul_plans) == (5, 1)
+
+
+def test_the_command_explains_the_same_steps_with_no_device():
+    assert "__global__" not in source_of(jnp.matmul, normal(M, K), normal(K, N))
+
+
+def multiply_once():
+    with jax.default_matmul_precision("highest"):
+        check(jnp.matmul, np.matmul, normal(M, K), normal(K, N), tolerance=1e-4)
+
+
+@pytest.mark.slow_on_the_double
+def test_autotuning_stores_its_choice(tmp_path):
+    in_fresh_process(multiply_once, PLAIT_AUTOTUNE="1", PLAIT_CACHE_DIR=str(tmp_path))
+    (record,) = tmp_path.glob("matmul-plans-*/*.txt")
+    assert "library cuBLASLt" in record.read_text()

@@ -243,6 +243,9 @@ int main(int argc, char **argv)
         arena_test(values_are_right_on_the_device),
         arena_test(oclgrind_finds_just_the_races),
     };
+    const struct CMUnitTest on_device[] = {arena_test(values_are_right_on_the_device)};
+    if (argc > 1 && strcmp(argv[1], "--on-device") == 0)
+        return cmocka_run_group_tests(on_device, NULL, NULL);
     if (argc > 1 && strcmp(argv[1], UNDER_OCLGRIND) == 0)
         return cmocka_run_group_tests(watched, NULL, NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,5 +9,7 @@ static Status refuse(const char *isa, Target *target, Error *error)
                 "this Plait was built without the CUDA toolkit; install that, and build again");
 }
 
-const Backend cuda_backend = {
-    .name = "cuda", .typical_target = &typical_cuda_target, .find_target = refuse};
+const Backend cuda_backend = {.name = "cuda",
+                              .typical_target = &typical_cuda_target,
+                              .typical_library = &typical_cuda_library,
+                              .find_target = refuse};

@@ -2,6 +2,7 @@
  * the result: its A is the right operand, its B the left, and a bias runs down its columns. */
 #include "backend/cuda/device.h"
 
+#include "backend/cuda/target.h"
 #include "base/arith.h"
 
 #include <cublasLt.h>
@@ -26,7 +27,7 @@ typedef struct Blas {
     Device *device;
     cublasLtHandle_t handle;
     MatmulLibrary library;
-    char name[320];
+    char name[40];
 } Blas;
 
 #define LOCATE(name) LOCATE_CALL(Blas, name)
@@ -58,21 +59,6 @@ static cudaDataType_t type_of(Element element)
     case ELEMENT_F32: return CUDA_R_32F;
     default: return CUDA_R_64F;
     }
-}
-
-static bool is_worth_asking(const Blas *blas, const MatmulDescriptor *d)
-{
-    Element operand = d->left.element;
-    bool is_half = operand == ELEMENT_F16 || operand == ELEMENT_BF16;
-    bool has_types = (is_half || operand == ELEMENT_F32 || operand == ELEMENT_F64) &&
-                     d->right.element == operand &&
-                     d->accumulator == (is_half ? ELEMENT_F32 : operand) &&
-                     (d->result == operand || d->result == d->accumulator);
-    int64_t longest = max_i64(max_i64(max_i64(d->batch, d->depth), max_i64(d->rows, d->columns)),
-                              max_i64(d->left.pitch, d->right.pitch));
-    return has_types && longest <= INT32_MAX &&
-           d->batch * d->rows * d->columns * d->depth >=
-               blas->device->options.target.gpu.least_library_volume;
 }
 
 /* The operand that the result is. */
@@ -221,7 +207,7 @@ static Status propose(void *handle, const MatmulDescriptor *descriptor,
     const Blas *blas = handle;
     int room = *count, found = 0;
     *count = 0;
-    if (!is_worth_asking(blas, descriptor))
+    if (!cuda_library_suits(descriptor))
         return OK;
     cublasLtMatmulHeuristicResult_t results[MOST_PROPOSALS];
     TRY(cuda_enter(blas->device, error));
@@ -296,8 +282,7 @@ Status cuda_open_blas(Device *device, Error *error)
         return OK;
     }
     blas->device = device;
-    snprintf(blas->name, sizeof blas->name, "cuBLASLt %zu on %s", blas->cublasLtGetVersion(),
-             device->facts.name);
+    snprintf(blas->name, sizeof blas->name, "cuBLASLt %zu", blas->cublasLtGetVersion());
     blas->library = (MatmulLibrary){.name = blas->name,
                                     .handle = blas,
                                     .propose = propose,

@@ -127,6 +127,14 @@ static const char *cuda_caveat(const Device *device)
     return device->blas ? NULL : device->blas_failure.message;
 }
 
+static void cuda_describe(const Device *device, Text *text)
+{
+    int version = 0;
+    device->cu.cuDriverGetVersion(&version);
+    text_printf(text, "%s, %d processors, driver %d", device->facts.name,
+                device->facts.limits.processors, version);
+}
+
 static void cuda_unload(Device *device, LoadedKernel *const *code, int count)
 {
     kernel_cache_unload(&device->kernels, code, count);
@@ -140,10 +148,12 @@ static KernelCounts cuda_count_kernels(Device *device)
 const Backend cuda_backend = {
     .name = "cuda",
     .typical_target = &typical_cuda_target,
+    .typical_library = &typical_cuda_library,
     .find_target = cuda_find_target,
     .open = cuda_open,
     .close = cuda_close,
     .caveat = cuda_caveat,
+    .describe = cuda_describe,
     .allocate = cuda_allocate,
     .release = cuda_release,
     .write = cuda_write,

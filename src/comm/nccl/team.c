@@ -153,7 +153,7 @@ Status team_connect(Team *team, const Meeting *meeting, Error *error)
             TRY(open_stream(&team->ranks[position], meeting->seats[position].post->party->device,
                             error));
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = 0;
+    config.blocking = team->is_local;
     ncclResult_t result = team->comm->nccl->ncclGroupStart();
     TRY(nccl_check(team, result, "start", error));
     EACH_RANK(rank, team)

@@ -1,7 +1,8 @@
 /* Inside NCCL's back end: one ordered list of devices, with its communicator.
  *
- * Communicators are non-blocking, so that every wait is Plait's own and ends at the timeout. Each
- * has its own streams, since different teams may start their collectives in any order. */
+ * One that spans processes is non-blocking, so that every wait for them ends at the timeout. That
+ * costs NCCL a thread for each group, which a team within one process is spared. Each team has its
+ * own streams, so that a send may wait for its receiver while other work goes on. */
 #ifndef PLAIT_COMM_NCCL_TEAM_H
 #define PLAIT_COMM_NCCL_TEAM_H
 

@@ -18,6 +18,9 @@ const Axis *choose_coalesced_axis(const Survey *survey);
 
 Tiling choose_gpu_tiling(const Survey *survey, TilingNeeds needs);
 
+/* For each point, of a map whose results are all private; else 0. */
+int kept_row_bytes(const Stage *stage);
+
 /* Merges `axes` into one loop and gives its axis; NULL if there are none. */
 const Axis *merge_axes(Schedule *schedule, Stage *stage, Axes axes);
 

@@ -28,6 +28,8 @@ enum {
     MOST_UNROLLED_TRIPS = 8,
     MOST_UNROLLED_SIZE = 1024,
     MOST_PRIVATE_ELEMENTS = 256,
+    MOST_REGISTER_ELEMENTS = 32,
+    SPARE_SHARED_BYTES = 16 << 10, /* for the reductions */
 };
 
 typedef struct Tiler {
@@ -187,12 +189,38 @@ static const Axis *spread_over_blocks(Tiler *tiler, const Axis *trips, int64_t b
     return own;
 }
 
-/* A row that is wanted again stays in registers if it can be unrolled. */
+int kept_row_bytes(const Stage *stage)
+{
+    int bytes = 0;
+    FOR_EACH (result, stage->definition.results) {
+        if (result->value || stage->definition.kind != DEFINE_MAP)
+            return 0;
+        bytes += element_bytes(result->element);
+    }
+    return bytes;
+}
+
+static bool rows_fit_block(const Tiler *tiler, int64_t elements)
+{
+    int64_t bytes = 0;
+    FOR_EACH (stage, tiler->schedule->stages)
+        if (stage->definition.axes.count == tiler->survey->frame.count)
+            bytes += kept_row_bytes(stage);
+    int64_t threads = tiler->kept_threads * round_up(tiler->reducing_threads, tiler->limits->warp);
+    return bytes * elements * threads + SPARE_SHARED_BYTES <= tiler->limits->shared_bytes;
+}
+
+/* A row that is wanted again stays in registers if it can be unrolled, and otherwise in shared
+ * memory, since a thread's own array that a loop indexes lives behind the caches. */
 static void tile_trips(Tiler *tiler, const Axis *trips)
 {
     Arena *arena = tiler->schedule->arena;
     int64_t elements = trips->extent * tiler->width;
     tiler->tiling.rows_outgrow_threads = elements > MOST_PRIVATE_ELEMENTS;
+    tiler->tiling.rows_are_shared =
+        tiler->needs.is_persistent && !tiler->needs.reduces_across && !tiler->tiling.is_outer &&
+        !tiler->tiling.rows_outgrow_threads && elements > MOST_REGISTER_ELEMENTS &&
+        rows_fit_block(tiler, elements);
     if ((tiler->needs.is_persistent || tiler->needs.reduces_across) &&
         trips->extent <= MOST_UNROLLED_TRIPS &&
         elements * tiler->survey->size <= MOST_UNROLLED_SIZE)

@@ -4,6 +4,7 @@
  *   CUDA_DOUBLE_CAPABILITY   90      CUDA_DOUBLE_MEMORY      bytes on each device, 8 GiB
  *   CUDA_DOUBLE_PROCESSORS   132     CUDA_DOUBLE_CROWDED     1 for an occupancy of zero
  *
+ * With CUDA_DOUBLE_ALSO_REAL=1, the real NVRTC must take each source too, for sm_80 and sm_90.
  * A caller who breaks a documented rule ends the process, with a message. */
 #ifndef PLAIT_TESTS_CUDA_CONTROL_H
 #define PLAIT_TESTS_CUDA_CONTROL_H

@@ -1,5 +1,6 @@
 /* NCCL's double. Ranks meet through files in a folder that the unique id names, so they may be in
- * different processes. A group reaches its streams only when its communicator is next polled. */
+ * different processes. A non-blocking communicator's group reaches its stream only when it is next
+ * polled. */
 #include "double.h"
 
 #include <ftw.h>
@@ -38,7 +39,8 @@ struct ncclComm {
     Object object;
     ncclUniqueId folder;
     int rank, size;
-    bool is_joining, is_in_progress, is_finalized;
+    bool is_blocking, is_joining, is_in_progress, is_finalized;
+    int unfinished; /* groups that start with a collective */
     long collectives, sent[MOST_RANKS], received[MOST_RANKS];
     Group group;
     CUstream stream;
@@ -198,6 +200,7 @@ static bool run_group(void *details)
             return false;
     for (int at = 0; at < group->count; at++)
         finish_call(comm, &group->calls[at]);
+    comm->unfinished -= group->calls[0].terms.kind < SEND;
     return true;
 }
 
@@ -251,7 +254,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *result, int size, ncclUniqueId i
                                     ncclConfig_t *config)
 {
     ENTER();
-    RULE(config->size == sizeof *config && !config->blocking, "it would not heed a timeout");
+    RULE(config->size == sizeof *config, "the configuration is not initialized");
     RULE(rank >= 0 && rank < size && size <= MOST_RANKS, "there is no such rank");
     for (int at = 0; at < touched_count; at++)
         RULE(touched[at]->object.device != current_device(), "two ranks are on one device");
@@ -260,6 +263,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *result, int size, ncclUniqueId i
     comm->rank = rank;
     comm->size = size;
     comm->is_joining = true;
+    comm->is_blocking = config->blocking;
     mkdir(id.internal, 0700);
     publish(path_of(comm, "hello", rank, 0, 0), (Terms){0}, NULL, 0);
     return touch(comm);
@@ -273,23 +277,23 @@ ncclResult_t ncclGroupStart(void)
     return ncclSuccess;
 }
 
-ncclResult_t ncclGroupEnd(void)
+static void take_device(ncclComm_t comm)
 {
-    ENTER_SURELY();
-    RULE(group_depth--, "no group has been started");
-    while (!group_depth && touched_count)
-        touched[--touched_count]->is_in_progress = true;
-    return ncclInProgress;
+    for (Object *other = all_objects(); other; other = other->next)
+        RULE(other == &comm->object || !is_live(other, "communicator") ||
+                 other->device != comm->object.device || !((ncclComm_t)other)->unfinished,
+             "two communicators at work on one device may deadlock");
+    comm->unfinished++;
 }
 
-ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
+/* Says whether it has launched a group. */
+static bool make_progress(ncclComm_t comm)
 {
-    ENTER();
-    live(comm, "communicator");
-    RULE(!group_depth, "a group is still open");
     comm->is_joining = comm->is_joining && !all_have(comm, "hello", 0);
-    bool was_launching = comm->is_in_progress && comm->group.count;
-    if (was_launching) {
+    bool launches = comm->is_in_progress && comm->group.count;
+    if (launches) {
+        if (comm->group.calls[0].terms.kind < SEND)
+            take_device(comm);
         comm->group.comm = comm;
         mark_communicating(comm->stream);
         enqueue(comm->stream, run_group, &comm->group,
@@ -297,7 +301,31 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
         comm->group.count = 0;
     }
     comm->is_in_progress = comm->is_joining;
-    *state = comm->is_joining ? ncclInProgress : is_stalled && !was_launching ? stall_code : 0;
+    return launches;
+}
+
+ncclResult_t ncclGroupEnd(void)
+{
+    ENTER_SURELY();
+    RULE(group_depth--, "no group has been started");
+    ncclResult_t result = ncclSuccess;
+    while (!group_depth && touched_count) {
+        ncclComm_t comm = touched[--touched_count];
+        comm->is_in_progress = true;
+        if (comm->is_blocking)
+            make_progress(comm);
+        else
+            result = ncclInProgress;
+    }
+    return result;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
+{
+    ENTER();
+    RULE(!group_depth, "a group is still open");
+    bool has_launched = make_progress(live(comm, "communicator"));
+    *state = comm->is_joining ? ncclInProgress : is_stalled && !has_launched ? stall_code : 0;
     return ncclSuccess;
 }
 

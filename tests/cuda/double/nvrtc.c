@@ -2,6 +2,7 @@
 #include "double.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <nvrtc.h>
@@ -114,6 +115,31 @@ static bool run_compiler(char *source, char *library, const char *log)
     return waitpid(process, &status, 0) == process && status == 0;
 }
 
+#define REAL(name) ((__typeof__(name) *)dlsym(library, #name))
+
+/* The real compiler is stricter than g++ in places, and only it knows the instructions. */
+static void try_real_compiler(const char *source, int count, const char *const *options)
+{
+    static const char *const architectures[] = {"-arch=sm_80", "-arch=sm_90"};
+    void *library = dlopen(REAL_NVRTC_PATH, RTLD_NOW | RTLD_LOCAL);
+    const char *changed[16];
+    RULE(library && count <= 16, "cannot call the real NVRTC");
+    for (int target = 0; target < 2; target++) {
+        for (int at = 0; at < count; at++)
+            changed[at] = strstr(options[at], "=sm_") ? architectures[target] : options[at];
+        nvrtcProgram program;
+        size_t size = 0;
+        REAL(nvrtcCreateProgram)(&program, source, "plait.cu", 0, NULL, NULL);
+        nvrtcResult result = REAL(nvrtcCompileProgram)(program, count, changed);
+        REAL(nvrtcGetProgramLogSize)(program, &size);
+        char *log = fresh(size + 1);
+        REAL(nvrtcGetProgramLog)(program, log);
+        RULE(result == NVRTC_SUCCESS, "the real NVRTC refuses the source:\n%s", log);
+        free(log);
+        REAL(nvrtcDestroyProgram)(&program);
+    }
+}
+
 nvrtcResult nvrtcVersion(int *major, int *minor)
 {
     *major = CUDA_VERSION / 1000;
@@ -164,6 +190,8 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *con
         RULE(program->capability, "there is no cubin without a real architecture");
         RULE(!contracts, "NVRTC would contract multiplies and adds as it liked");
     }
+    if (setting("CUDA_DOUBLE_ALSO_REAL", 0))
+        try_real_compiler(program->source, count, options);
     char source[PATH_MAX], library[PATH_MAX], log[PATH_MAX];
     scratch_path(source, sizeof source, "kernels.cpp");
     scratch_path(library, sizeof library, "kernels.so");

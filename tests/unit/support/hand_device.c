@@ -4,6 +4,9 @@
 #include "support/unit.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum { AMPLE_SHARED_BYTES = 32 << 10 };
 
 HandKernel *hand_gpu_kernel(Arena *arena, Grid grid)
 {
@@ -28,35 +31,38 @@ HandDevice *hand_device(Arena *arena, const char *isa)
     HandDevice *hand = NEW(arena, HandDevice);
     Error error;
     hand->arena = arena;
-    assert_ok(opencl_backend.find_target(isa, &hand->target, &error), error);
+    const char *kind = getenv("PLAIT_DEVICES");
+    hand->backend = kind && strcmp(kind, "cuda") == 0 ? &cuda_backend : &opencl_backend;
+    assert_ok(hand->backend->find_target(isa, &hand->target, &error), error);
     DeviceOptions options = {.allocator = &system_allocator,
                              .target = hand->target,
                              .cache_folder = getenv("PLAIT_CACHE_DIR")};
-    assert_ok(opencl_backend.open(&options, &hand->device, &error), error);
+    assert_ok(hand->backend->open(&options, &hand->device, &error), error);
     return hand;
 }
 
 void hand_close(HandDevice *hand)
 {
-    opencl_backend.unload(hand->device, hand->code, hand->kernels.count);
-    opencl_backend.close(hand->device);
+    hand->backend->unload(hand->device, hand->code, hand->kernels.count);
+    hand->backend->close(hand->device);
 }
 
 void hand_load_kernels(HandDevice *hand, Sources sources)
 {
     FOR_EACH (source, sources)
-        vec_push(hand->arena, &hand->kernels, (ProgramKernel){.source = *source});
+        vec_push(hand->arena, &hand->kernels,
+                 (ProgramKernel){.source = *source, .shared_bytes = AMPLE_SHARED_BYTES});
     hand->code = NEW_ARRAY(hand->arena, LoadedKernel *, sources.count);
     Error error;
     assert_ok(
-        opencl_backend.load(hand->device, hand->kernels.items, sources.count, hand->code, &error),
+        hand->backend->load(hand->device, hand->kernels.items, sources.count, hand->code, &error),
         error);
 }
 
 /* Each argument lies at an offset, as temporaries do. */
 void hand_launch(HandDevice *hand, int kernel, Grid grid, const HandArray *arguments)
 {
-    const Backend *backend = &opencl_backend;
+    const Backend *backend = hand->backend;
     ProgramKernel *launched = &hand->kernels.items[kernel];
     int count = launched->source.argument_count;
     Memory *blocks = NEW_ARRAY(hand->arena, Memory, count);

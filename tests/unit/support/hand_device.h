@@ -1,4 +1,5 @@
-/* Running kernels that were built by hand on the OpenCL back end, without the runtime. */
+/* Running kernels that were built by hand on a GPU back end, without the runtime. It is OpenCL,
+ * unless PLAIT_DEVICES is `cuda`. */
 #ifndef PLAIT_TESTS_HAND_DEVICE_H
 #define PLAIT_TESTS_HAND_DEVICE_H
 
@@ -12,6 +13,7 @@ const Index *hand_position(HandKernel *hand);
 
 typedef struct HandDevice {
     Arena *arena;
+    const struct Backend *backend;
     Target target;
     struct Device *device;
     VEC(ProgramKernel) kernels;
