@@ -12,17 +12,20 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import report
 import roofline
 from measure import Measurement, disagreement, measure_jax, measure_torch
 from programs import WORKLOADS
 
+Result = TypeVar("Result")
 
-def apart(measure: Callable[..., Measurement], *args: Any) -> Measurement:
+
+def apart(measure: Callable[..., Result], *args: Any) -> Result:
     # The server has imported JAX, which saves each child a second, but has started no back end.
     context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["jax"])
     with ProcessPoolExecutor(1, context) as pool:
         return pool.submit(measure, *args).result()
 
@@ -64,7 +67,6 @@ def main() -> int:
     parser.add_argument("--plot", type=Path, help="a .png or .svg file to draw the ratios in")
     options = parser.parse_args()
     names = [n for n in WORKLOADS if any(fnmatch.fnmatch(n, p) for p in options.patterns)]
-    multiprocessing.set_forkserver_preload(["jax"])
     rows = []
     for name in names:
         try:
