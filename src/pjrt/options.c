@@ -17,6 +17,7 @@ enum { WIRE_VARINT = 0, WIRE_FIXED_64 = 1, WIRE_BYTES = 2, WIRE_FIXED_32 = 5 };
 typedef struct Field {
     uint64_t integer;
     String bytes;
+ bool has_bytes;
 } Field;
 
 static bool take_bytes(String *rest, uint64_t length, String *bytes)
@@ -46,8 +47,8 @@ static bool take_field(String *rest, uint64_t *number, Field *field)
     if (!take_varint(rest, &tag))
         return false;
     *number = tag >> 3;
-    *field = (Field){0};
-    switch (tag & 7) {
+    *field = (Field){.has_bytes = (tag & 7) != WIRE_VARINT};
+ switch (tag & 7) {
     case WIRE_VARINT: return take_varint(rest, &field->integer);
     case WIRE_FIXED_64: return take_bytes(rest, 8, &field->bytes);
     case WIRE_BYTES: return take_varint(rest, &length) && take_bytes(rest, length, &field->bytes);
@@ -79,7 +80,7 @@ static bool read_partition(Arena *arena, String partition, Numbers *devices)
     for (Field field; partition.length;) {
         if (!take_field(&partition, &number, &field))
             return false;
-        if (number == PARTITION_DEVICES && !field.bytes.chars)
+        if (number == PARTITION_DEVICES && !field.has_bytes)
             vec_push(arena, devices, field.integer);
         while (number == PARTITION_DEVICES && field.bytes.length) {
             if (!take_varint(&field.bytes, &device))

@@ -32,8 +32,8 @@ void lay_out_flights(Arena *arena, Executable *executable);
 /* Fills in the party, once the fields before it are set. */
 void member_begin(Member *member, int64_t run);
 
-/* Fails once the run has been cancelled, or has failed on another device. */
-Status member_check(const void *member, Error *error);
+/* Given a member, fails once its run has been cancelled or has failed on another device. */
+Status member_check(const void *context, Error *error);
 
 /* A STEP_START and a STEP_WAIT, given the address of each slot. */
 Status member_start(Member *member, const Step *step, void *const *addresses, Error *error);

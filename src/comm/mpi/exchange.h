@@ -62,9 +62,9 @@ typedef struct Exchange {
 } Exchange;
 
 /* Lists the moves and segments for the exchange's meeting. Runs under the guard of its arena. */
-Status exchange_plan(Exchange *exchange, Error *error);
+Status exchange_plan(Exchange *x, Error *error);
 
-void exchange_move(const Exchange *exchange, int stage);
+void exchange_move(const Exchange *x, int stage);
 
 /* A client's way to the other processes. */
 typedef struct Link {
@@ -79,14 +79,14 @@ typedef struct Link {
 enum { NOTICE_TAG };
 
 /* Posts the messages of the exchange's round. Runs under the guard of its arena. */
-Status exchange_post(Exchange *exchange, const Link *link, Error *error);
+Status exchange_post(Exchange *x, const Link *link, Error *error);
 
 /* Notes the messages that have ended, and sets `*has_progressed` if there are any. */
-Status exchange_poll(Exchange *exchange, const Link *link, bool *has_progressed, Error *error);
+Status exchange_poll(Exchange *x, const Link *link, bool *has_progressed, Error *error);
 
 /* The error for an exchange that has waited too long. */
-Status exchange_time_out(const Exchange *exchange, Error *error);
+Status exchange_time_out(const Exchange *x, Error *error);
 
-void exchange_cancel(Exchange *exchange, const Link *link);
+void exchange_cancel(Exchange *x, const Link *link);
 
 #endif

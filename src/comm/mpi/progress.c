@@ -158,7 +158,7 @@ static void tell_the_others(Mpi *mpi)
 
 static void fail_meeting(const Mpi *mpi, Meeting *meeting, const Fault *fault)
 {
-    if (meeting == fault->culprit)
+    if (fault->culprit && meeting == fault->culprit)
         meeting->failure = fault->error;
     else
         mpi_refuse(mpi, meeting->any, &meeting->failure);

@@ -40,8 +40,8 @@ struct Mpi {
     MpiHandle *farewell_requests; /* by process */
 };
 
-/* The thread's body. */
-void *mpi_make_progress(void *mpi);
+/* The thread's body, given the Mpi. */
+void *mpi_make_progress(void *context);
 
 /* The error of a collective that comes too late, or is cut short. */
 Status mpi_refuse(const Mpi *mpi, const Post *post, Error *error);
