@@ -17,7 +17,7 @@ enum { WIRE_VARINT = 0, WIRE_FIXED_64 = 1, WIRE_BYTES = 2, WIRE_FIXED_32 = 5 };
 typedef struct Field {
     uint64_t integer;
     String bytes;
- bool has_bytes;
+    bool has_bytes;
 } Field;
 
 static bool take_bytes(String *rest, uint64_t length, String *bytes)
@@ -48,7 +48,7 @@ static bool take_field(String *rest, uint64_t *number, Field *field)
         return false;
     *number = tag >> 3;
     *field = (Field){.has_bytes = (tag & 7) != WIRE_VARINT};
- switch (tag & 7) {
+    switch (tag & 7) {
     case WIRE_VARINT: return take_varint(rest, &field->integer);
     case WIRE_FIXED_64: return take_bytes(rest, 8, &field->bytes);
     case WIRE_BYTES: return take_varint(rest, &length) && take_bytes(rest, length, &field->bytes);

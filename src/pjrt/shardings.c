@@ -82,7 +82,7 @@ String pjrt_encode_sharding(Arena *arena, const ShardedType *type)
         put_field(&text, FIELD_TYPE, TYPE_MAXIMAL);
         put_field(&text, FIELD_TILES, 1);
         put_field(&text, FIELD_DEVICES, sharding->mesh->devices[0]);
-    } else if (sharding->count || sharding->pending) {
+    } else if (sharding->mesh && (sharding->count || sharding->pending)) {
         put_tiles(&text, sharding, type->global.rank);
     }
     return (String){text_string(&text), text.length};

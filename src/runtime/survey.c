@@ -78,9 +78,7 @@ static int64_t survey_steps(Executable *executable, const Steps *steps)
         int64_t time = 0;
         FOR_EACH (body, step.bodies)
             time = max_i64(time, survey_steps(executable, &body));
-        if (step.kind == STEP_LAUNCH && program->kernels.items[step.kernel].is_unbounded)
-            time = UNKNOWN_NANOSECONDS;
-        else if (step.kind == STEP_LAUNCH)
+        if (step.kind == STEP_LAUNCH && !program->kernels.items[step.kernel].is_unbounded)
             time = program->kernels.items[step.kernel].work / CYCLES_PER_NANOSECOND;
         else if (step.kind == STEP_COPY)
             time = program->slots.items[step.slots.items[0]].bytes / COPIED_BYTES_PER_NANOSECOND;
@@ -88,7 +86,7 @@ static int64_t survey_steps(Executable *executable, const Steps *steps)
             time = moved_bytes(program, &step) / COPIED_BYTES_PER_NANOSECOND;
         else if (step.kind == STEP_EVALUATE)
             time = evaluation_nanoseconds(&step);
-        else if (step.kind == STEP_WHILE || step.kind == STEP_MATMUL)
+        else if (step.kind == STEP_LAUNCH || step.kind == STEP_WHILE || step.kind == STEP_MATMUL)
             time = UNKNOWN_NANOSECONDS;
         total = min_i64(total + time, UNKNOWN_NANOSECONDS);
     }

@@ -158,6 +158,7 @@ static void plan_reduction(Exchange *x, Piece piece, int owner)
 /* Each process finishes one slice, and then gives it to the others. */
 static void plan_sliced_all_reduce(Exchange *x, Piece whole)
 {
+    ENSURE(x->arena, x->peer_count > 1);
     int64_t step = round_up(ceil_div(whole.bytes, x->peer_count), SLICE_ALIGNMENT);
     for (int owner = 0; owner * step < whole.bytes; owner++) {
         Piece slice = {whole.flow, whole.part, owner * step,
