@@ -25,7 +25,7 @@ Status locate_copy(Manual *manual, const ManualTensor *producer, const ManualTen
 
 /* The result has copies of the stages, in the manual's arena. An input or output with an allocation
  * domain is accessed as an array with its axes in that order. */
-Status manual_arrange(Manual *manual, Schedule **schedule);
+Status manual_arrange(Manual *manual, Schedule **result);
 
 /* Fails if the stages cannot share the loops that they were asked to, whatever their types. */
 Status manual_prove(Manual *manual);

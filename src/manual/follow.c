@@ -62,6 +62,7 @@ static Status find_free_loop(const Follower *follower, const Axis *axis, int *at
 static Status resize(Follower *follower, const Axis **axis, int64_t before, int64_t after)
 {
     const Stage *stage = follower->tensor->stage;
+    ENSURE(follower->manual->arena, *axis);
     if (!transform_of(stage, *axis)) {
         int at;
         TRY(find_free_loop(follower, *axis, &at));

@@ -119,9 +119,10 @@ static Status restore_loops(Follower *follower, const Stage *before)
     }
     Axes order = {0};
     int next = 0;
-    FOR_EACH (loop, stage->loops)
-        vec_push(manual->arena, &order,
-                 axes_find(survivors, loop.axis) < 0 ? loop.axis : survivors.items[next++]);
+    FOR_EACH (loop, stage->loops) {
+        bool survives = next < survivors.count && axes_find(survivors, loop.axis) >= 0;
+        vec_push(manual->arena, &order, survives ? survivors.items[next++] : loop.axis);
+    }
     schedule_reorder(stage, order);
     return OK;
 }

@@ -76,7 +76,7 @@ typedef struct Manual {
 
 /* The tensors of `module`'s main, after all of the script's commands. It lives in `arena`. */
 Status manual_replay(Arena *arena, const Module *module, const Script *script, const Target *target,
-                     Manual **manual, Error *error);
+                     Manual **result, Error *error);
 
 /* Sets up the tensors as they are before any command. */
 void manual_define(Manual *manual, const Module *module);

@@ -3,8 +3,6 @@
 
 #include "lower/nest.h"
 
-#include <string.h>
-
 static int shared_with(const Placed *producer, const Placed *reader)
 {
     return reader->is_store ? loops_before_reduction(producer->stage)
@@ -15,7 +13,7 @@ static Placed *group_of(Placed *placed)
 {
     while (placed->group && placed->group != placed)
         placed = placed->group;
-    return placed->group;
+    return placed;
 }
 
 /* A group goes by its first member. Stages that are not being ordered have no group. */
@@ -122,7 +120,8 @@ static Status order_inside(Manual *manual, Placeds placeds, int depth)
         vec_push(manual->arena, &sizes, 0);
         TRY(take_group(manual, placeds, depth, &ordered, &vec_last(sizes)));
     }
-    memcpy(placeds.items, ordered.items, (size_t)placeds.count * sizeof(Placed *));
+    FOR_EACH (placed, ordered)
+        placeds.items[placed_at] = placed;
     Placeds group = {placeds.items, 0, 0};
     FOR_EACH (size, sizes) {
         group = (Placeds){group.items + group.count, size, size};

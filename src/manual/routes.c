@@ -20,7 +20,7 @@ static Axes without_units(Arena *arena, Axes axes)
 static Moves reshape_moves(Manual *manual, Axes from, Axes to)
 {
     Moves moves = {0};
-    for (int f = 0, t = 0; f < from.count;) {
+    for (int f = 0, t = 0; f < from.count && t < to.count;) {
         const Axis *whole = from.items[f++];
         int first = t;
         for (int64_t covered = to.items[t++]->extent; covered != whole->extent;) {
