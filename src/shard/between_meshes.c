@@ -158,6 +158,7 @@ static Value *join_chunks(Builder *b, Value *const *chunks, int count)
 static Value *deliver(Builder *b, const Delivery *d, Value *x)
 {
     Value *held = build_chunks(b, x, d->held), *pieces[MOST_ROUNDS];
+    ENSURE(d->fleet->arena, d->held.items[0] > 0);
     int64_t size = x->type.dims[0] / d->held.items[0];
     for (int round = 0; round < d->round_count; round++) {
         IntVec pairs = d->pairs[round];

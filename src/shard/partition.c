@@ -166,14 +166,13 @@ static void partition_operation(Partitioner *p, const Node *node)
 static void partition_node(Partitioner *p, const Node *node)
 {
     const Annotation *solo = map_get(&p->g->given, node);
-    const Value *result = node->results.count ? node_result(node, 0) : NULL;
     if (solo) {
         partition_solo(p, node, solo->sharding);
-    } else if (result && p->g->is_recipe[result->id]) {
-        define(p, result, replicated, NULL);
+    } else if (node->results.count && p->g->is_recipe[node_result(node, 0)->id]) {
+        define(p, node_result(node, 0), replicated, NULL);
     } else if (node->op == OP_SHARDING_CONSTRAINT || node->op == OP_PROPAGATION_BARRIER) {
         Sharding sharding = sharding_like(p, node->results, 0);
-        define(p, result, sharding, obtain(p, node_operand(node, 0), sharding));
+        define(p, node_result(node, 0), sharding, obtain(p, node_operand(node, 0), sharding));
     } else if (holds_code(node) || node->op == OP_OPTIMIZATION_BARRIER) {
         partition_control(p, node);
     } else if (is_edge(node)) {
