@@ -135,6 +135,19 @@ PLAIT_API plait_tensor plait_dot(plait_graph *graph, plait_tensor x, plait_tenso
                                  plait_list x_axes, plait_list y_axes, int64_t batch_rank,
                                  plait_error *error);
 
+/* ---- Pipelines; docs/pipelines.md has an example ----
+ *
+ * Until the next of these calls, operations make up a stage that runs on `devices`, which are
+ * positions in the executable's list, and inputs live there. The meshes of its tensors number those
+ * devices from 0. Values are transferred wherever they cross from one stage's devices to another's.
+ * What is outside any stage runs where its largest operand is.
+ *
+ * Where an argument's shard is not held, plait_run takes NULL; for such a result it gives a buffer
+ * with no elements. A pipeline's loops are scheduled automatically. */
+PLAIT_API plait_status plait_begin_stage(plait_graph *graph, const char *name, plait_list devices,
+                                         plait_error *error);
+PLAIT_API plait_status plait_end_stage(plait_graph *graph, plait_error *error);
+
 /* ---- Scheduling ----
  *
  * Each tensor starts with a serial loop for each axis, but inputs have none, and constants and

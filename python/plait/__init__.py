@@ -1,9 +1,30 @@
 """Plait as a JAX back end. Select it with ``JAX_PLATFORMS=plait,cpu``."""
 
+from plait import _jax_private, _jax_private_runs, _pipeline
 from plait._executable import Executable
 from plait._explain import Report, explain
 from plait._graph import Graph
-from plait._jax_private import initialize
+from plait._pipeline import Pipeline, Stage, pipeline, stage
+from plait._pipeline_schedules import gpipe, one_f_one_b
 from plait._tensor import Tensor
 
-__all__ = ["Executable", "Graph", "Report", "Tensor", "explain", "initialize"]
+__all__ = [
+    "Executable",
+    "Graph",
+    "Pipeline",
+    "Report",
+    "Stage",
+    "Tensor",
+    "explain",
+    "gpipe",
+    "initialize",
+    "one_f_one_b",
+    "pipeline",
+    "stage",
+]
+
+
+def initialize() -> None:
+    """Make the platform known to JAX, which calls this through the entry point. Loads nothing."""
+    _jax_private.initialize()
+    _jax_private_runs.route_device_put(_pipeline.move)

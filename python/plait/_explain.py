@@ -7,6 +7,7 @@ from typing import Any
 import jax
 
 from plait import _jax_private
+from plait._pipeline import Pipeline, Stage
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -27,6 +28,9 @@ class Report:
     layout_copies: int
     transfers: int
     transfers_unmerged: int
+    stage_runs: int
+    critical_path: int
+    """The most stage runs that wait for each other in a chain."""
     copies: int
     """Sites that copy a whole buffer."""
     peak_bytes: int
@@ -46,16 +50,22 @@ class Report:
 def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
     """Compile ``fn(*args, **kwargs)`` for Plait, without running it, and report on the result.
 
-    `fn` is a plain or jitted function; the static and donated arguments of a jitted one hold.
+    `fn` is a pipeline, or a plain or jitted function; its static and donated arguments hold.
     A `jax.ShapeDtypeStruct` may stand for an array. JAX's default back end does not matter.
     """
-    jitted = fn if isinstance(fn, jax.stages.Wrapped) else jax.jit(fn)
+    fn = fn.alone if isinstance(fn, Stage) else fn
     args, kwargs = jax.tree.map(_leave_other_devices, (args, kwargs))
+    if isinstance(fn, Pipeline):
+        return _report_from(fn.compile(*args, **kwargs).cost_analysis())
+    jitted = fn if isinstance(fn, jax.stages.Wrapped) else jax.jit(fn)
     with jax.default_device(_jax_private.default_device()):
         compiled = jitted.lower(*args, **kwargs).compile()
     if not _jax_private.is_ours(compiled.runtime_executable()):
         raise ValueError("the function is bound to the devices of another back end")
-    properties: Any = compiled.cost_analysis()
+    return _report_from(compiled.cost_analysis())
+
+
+def _report_from(properties: Any) -> Report:
     return Report(*(properties[field.name] for field in dataclasses.fields(Report)))
 
 

@@ -185,6 +185,24 @@ plait_status plait_rename(plait_graph *graph, plait_tensor tensor, const char *n
                     error);
 }
 
+static Status begin_stage(Graph *graph, Call *call)
+{
+    return graph_begin_stage(graph, call->word,
+                             (Ints){call->lists[0].items, (int)call->lists[0].count});
+}
+
+plait_status plait_begin_stage(plait_graph *graph, const char *name, plait_list devices,
+                               plait_error *error)
+{
+    REQUIRE(name);
+    return api_edit(graph, &(Call){.work = begin_stage, .lists = {devices}, .word = name}, error);
+}
+
+plait_status plait_end_stage(plait_graph *graph, plait_error *error)
+{
+    return api_edit(graph, &(Call){.work = begin_stage}, error);
+}
+
 static Status print_listing(Graph *graph, Call *call)
 {
     Text text = {.arena = graph->scratch};

@@ -84,7 +84,8 @@ static Status add_input(Graph *graph, Call *call)
     TRY(graph_require_open(graph));
     TRY(operation_type(&o, &type));
     /* A program that was read may have attributes for each of its own. */
-    if (module_function(graph->builder.module, "main")->parameter_attrs)
+    if (module_function(graph->builder.module, "main")->parameter_attrs &&
+        !graph->has_placed_inputs)
         return refuse_operation(&o, "this program's arguments are fixed");
     region_add_parameter(graph->builder.module, graph->builder.region, type);
     TRY(graph_finish_values(graph, &call->made));

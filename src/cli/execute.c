@@ -76,6 +76,8 @@ static plait_status upload_shards(Execution *e, const HostArray *arguments)
         int size = element_bytes(type->global.element);
         View view;
         find_shard(e->program, type, device, &view);
+        if (!is_at_home(argument_home(e->program, index), device))
+            continue;
         for (int d = 0; d < type->global.rank; d++)
             view.strides[d] *= size;
         const char *data = arguments[index].data;
@@ -96,8 +98,10 @@ static plait_status run_and_read(Execution *e, HostArray *const *shards)
         status = plait_event_wait(e->done[at], &e->failure);
     for (int at = 0; status == PLAIT_OK && at < e->own.count * e->result_count; at++) {
         HostArray shard = shards[e->own.items[at / e->result_count]][at % e->result_count];
-        status = plait_buffer_read(e->results[at], shard.data, (size_t)type_bytes(shard.type),
-                                   &e->failure);
+        if (is_at_home(result_home(e->program, at % e->result_count),
+                       e->own.items[at / e->result_count]))
+            status = plait_buffer_read(e->results[at], shard.data, (size_t)type_bytes(shard.type),
+                                       &e->failure);
     }
     return status;
 }

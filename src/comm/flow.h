@@ -20,6 +20,7 @@ static inline int flow_count(const Collective *c)
     case COLLECTIVE_BROADCAST:
     case COLLECTIVE_REDUCE:
     case COLLECTIVE_SEND: return 1;
+    case COLLECTIVE_TRANSFER: return 0; /* it has routes instead */
     case COLLECTIVE_ALL_TO_ALL: return c->team_size * c->team_size;
     default: return c->team_size;
     }
@@ -56,6 +57,16 @@ static inline char *flow_input(const Post *post, Flow flow, int part)
 {
     return (char *)post->inputs[part].address +
            flow.source_chunk * post->collective->parts[part].chunk_bytes;
+}
+
+static inline char *route_input(const Post *post, const Route *route)
+{
+    return (char *)post->inputs[route->part].address + route->source_offset;
+}
+
+static inline char *route_output(const Post *post, const Route *route)
+{
+    return (char *)post->outputs[route->part].address + route->target_offset;
 }
 
 static inline char *flow_output(const Post *post, Flow flow, int part)

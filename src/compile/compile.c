@@ -5,6 +5,7 @@
 #include "ir/foreign.h"
 #include "ir/verify.h"
 #include "manual/program.h"
+#include "pipeline/pipeline.h"
 #include "plan/abreast.h"
 #include "plan/plan.h"
 #include "plan/resident.h"
@@ -22,6 +23,8 @@ typedef struct Compilation {
     Program *program;
     Distribution distribution;
     uint64_t signature;
+    const Mesh *home; /* of a pipeline's task, among so many devices */
+    int device_count;
     bool is_done;
 } Compilation;
 
@@ -62,6 +65,10 @@ static Status pass_read(Compilation *c)
 static Status pass_shard(Compilation *c)
 {
     TRY(shard_module(c->module, &c->distribution, c->error));
+    if (c->home && c->home->size > 1) {
+        move_to_home(c->module, c->home, c->device_count);
+        c->distribution.partitions = c->device_count;
+    }
     TRY(flatten_foreign_calls(c->module, c->error));
     TRY(start_program(c));
     if (module_has_script(c->module)) {
@@ -184,11 +191,42 @@ static Status run_passes(void *context)
     return OK;
 }
 
+static Status compile_task(const void *pipeline, Module *module, const Mesh *home, int device_count,
+                           const Program **program)
+{
+    const Compilation *outer = pipeline;
+    CompileOptions options = *outer->options;
+    options.replicas = 1;
+    options.partitions = home->size;
+    Compilation c = {module, &options, outer->error, .home = home, .device_count = device_count};
+    Status status = run_passes(&c);
+    arena_destroy(c.scratch);
+    *program = c.program;
+    return status;
+}
+
+/* Each of its tasks goes through all the passes. */
+static Status run_pipeline(void *context)
+{
+    Compilation *c = context;
+    const CompileOptions *given = c->options;
+    if (module_has_script(c->module))
+        return fail(c->error, ERR_UNSUPPORTED, "a pipeline cannot be scheduled by hand");
+    TRY(pass_read(c));
+    PipelineOptions options = {&given->target,    given->processes, given->replicas,
+                               given->partitions, compile_task,     c};
+    TRY(compile_pipeline(c->module, &options, &c->program, c->error));
+    c->program->transport = transport_between(given->processes, program_device_count(c->program));
+    c->program->signature = c->signature;
+    return OK;
+}
+
 Status compile_module(Module *module, const CompileOptions *options, const Program **program,
                       Error *error)
 {
     Compilation c = {.module = module, .options = options, .error = error};
-    Status status = arena_guard(module->arena, error, run_passes, &c);
+    Status status =
+        arena_guard(module->arena, error, is_pipeline(module) ? run_pipeline : run_passes, &c);
     arena_destroy(c.scratch);
     *program = status == OK ? c.program : NULL;
     return status;

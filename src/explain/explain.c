@@ -1,4 +1,5 @@
 /* The explanation for people. */
+#include "explain/pipeline.h"
 #include "explain/summary.h"
 #include "ir/foreign.h"
 
@@ -98,15 +99,33 @@ static void write_collective(Text *text, const Program *program, const Step *ste
     text_printf(text, " collective %d", step->collective);
     if (step->kind == STEP_WAIT)
         return;
+    if (collective->kind == COLLECTIVE_TRANSFER) {
+        text_printf(text, ": transfer of %d array%s over %s, to devices ", collective->part_count,
+                    plural(collective->part_count), transport_name(collective->transport));
+        write_devices(text, program->slots.items[vec_last(step->slots)].home);
+        text_add(text, ", each taking ");
+        write_size(text, collective_chunk_bytes(collective));
+        return;
+    }
     text_printf(text, ": %s over %s, %d team%s of %d, chunks of ",
                 collective_name(collective->kind), transport_name(collective->transport),
                 collective->team_count, plural(collective->team_count), collective->team_size);
     write_size(text, collective_chunk_bytes(collective));
 }
 
+static void write_routine_name(Text *text, const Program *program, int number)
+{
+    const char *stage = program->pipeline->routines.items[number].stage;
+    text_printf(text, stage ? "routine %d, stage `%s`" : "routine %d, between stages", number,
+                stage);
+}
+
 static void write_heading(Text *text, const Program *program, const Step *step)
 {
-    if (step->kind == STEP_COPY) {
+    if (step->kind == STEP_RUN) {
+        text_add(text, " ");
+        write_routine_name(text, program, step->routine);
+    } else if (step->kind == STEP_COPY) {
         text_add(text, " ");
         write_size(text, program->slots.items[step->slots.items[0]].bytes);
     } else if (step->kind == STEP_LAUNCH) {
@@ -162,7 +181,12 @@ static void write_steps(Text *text, const Program *program, const Steps *steps, 
 {
     FOR_EACH (step, *steps) {
         StepSummary summary = summarize_step(text->arena, &step);
-        text_printf(text, "%*s%s", indent, "", summary.kind);
+        text_printf(text, "%*s", indent, "");
+        if (step.home) {
+            write_devices(text, step.home);
+            text_add(text, " ");
+        }
+        text_add(text, summary.kind);
         write_heading(text, program, &step);
         if (summary.operations.count && !step.bodies.count) {
             text_printf(text, "%*s", indent + INDENT, "");
@@ -173,6 +197,8 @@ static void write_steps(Text *text, const Program *program, const Steps *steps, 
             write_lines(text, &summary);
         }
         write_reasons(text, program, &step, indent + INDENT);
+        if (step.kind == STEP_RUN)
+            continue;
         FOR_EACH (body, step.bodies) {
             text_printf(text, "%*s", indent + INDENT / 2, "");
             if (step.kind == STEP_WHILE)
@@ -181,6 +207,25 @@ static void write_steps(Text *text, const Program *program, const Steps *steps, 
                 text_printf(text, "branch %d:\n", body_at);
             write_steps(text, program, &body, indent + INDENT);
         }
+    }
+}
+
+static void write_pipeline(Text *text, const Program *program)
+{
+    text_add(text, "\n");
+    for (int place = 0; place < program_device_count(program); place++) {
+        Report memory = memory_on(program, place);
+        text_printf(text, "device %d: ", place);
+        write_size(text, memory.peak_bytes);
+        text_add(text, ", of which temporaries ");
+        write_size(text, memory.temporary_bytes);
+        text_add(text, "\n");
+    }
+    FOR_EACH (routine, program->pipeline->routines) {
+        text_add(text, "\n");
+        write_routine_name(text, program, routine_at);
+        text_add(text, ":\n");
+        write_steps(text, program, &routine.steps, INDENT);
     }
 }
 
@@ -214,6 +259,8 @@ void explain_program(Text *text, const Program *program, ExplainFormat format)
 {
     if (format == EXPLAIN_JSON) {
         explain_as_json(text, program);
+    } else if (format == EXPLAIN_PLACES) {
+        explain_places(text, program);
     } else if (format == EXPLAIN_SOURCE) {
         write_source(text, program);
     } else {
@@ -224,6 +271,8 @@ void explain_program(Text *text, const Program *program, ExplainFormat format)
             text_printf(text, "\nsharding: %s", note);
         text_add(text, program->distribution.notes.count ? "\n\n" : "\n");
         write_steps(text, program, &program->steps, 0);
+        if (program->pipeline)
+            write_pipeline(text, program);
         if (format == EXPLAIN_SCHEDULES)
             write_schedules(text, program);
     }

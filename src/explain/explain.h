@@ -13,7 +13,9 @@ typedef struct Report {
     int64_t matmul_sites, matmul_plans;
     int64_t matmul_plans_built; /* those that the executor did not have yet */
     int64_t collectives, layout_copies, transfers, transfers_unmerged;
-    int64_t copies; /* sites that copy a whole buffer */
+    int64_t stage_runs;
+    int64_t critical_path; /* the most stage runs that wait for each other in a chain */
+    int64_t copies;        /* sites that copy a whole buffer */
 
     /* Arguments, constants, temporaries, and the results that reuse no argument. */
     int64_t peak_bytes;
@@ -25,6 +27,9 @@ typedef struct Report {
 /* Runs under the guard of `arena`. */
 Report report_of(Arena *arena, const Program *program);
 
+/* Just the sizes, for the device at that place in the list. */
+Report memory_on(const Program *program, int place);
+
 /* The fields by name, in the order of the JSON. Gives NULL past the last. */
 const char *report_field(const Report *report, int position, int64_t *value);
 
@@ -33,6 +38,7 @@ typedef enum ExplainFormat {
     EXPLAIN_SCHEDULES, /* the same, then each kernel's schedule */
     EXPLAIN_JSON,      /* one object: the report's fields, `version`, and `steps` */
     EXPLAIN_SOURCE,    /* all kernels as one source file */
+    EXPLAIN_PLACES,    /* of a pipeline, in JSON: where its arguments and results live */
 } ExplainFormat;
 
 /* Runs under the guard of the text's arena. */

@@ -1,3 +1,4 @@
+#include "explain/pipeline.h"
 #include "explain/summary.h"
 
 #include <inttypes.h>
@@ -75,6 +76,8 @@ static void write_collective(Text *text, const Program *program, const Step *ste
                 step->collective, collective_name(collective->kind),
                 transport_name(collective->transport), collective->team_count,
                 collective->team_size, collective_chunk_bytes(collective));
+    if (collective->kind == COLLECTIVE_TRANSFER)
+        text_printf(text, ", \"arrays\": %d", collective->part_count);
 }
 
 static void write_summary(Text *text, const StepSummary *summary)
@@ -108,6 +111,14 @@ static void write_steps(Text *text, const Program *program, const Steps *steps, 
                         program->slots.items[step.slots.items[0]].bytes);
         if (host_reason(program, &step))
             text_printf(text, ", \"host_reason\": \"%s\"", host_reason(program, &step));
+        if (step.home) {
+            text_add(text, ", \"devices\": ");
+            write_devices(text, step.home);
+        }
+        if (step.kind == STEP_RUN) {
+            text_printf(text, ", \"routine\": %d", step.routine);
+            step.bodies.count = 0;
+        }
         write_summary(text, &summary);
         FOR_EACH (body, step.bodies) {
             text_add(text, body_at ? ", " : ", \"bodies\": [");
@@ -118,6 +129,60 @@ static void write_steps(Text *text, const Program *program, const Steps *steps, 
     text_add(text, "]");
 }
 
+static void write_pipeline(Text *text, const Program *program)
+{
+    for (int place = 0; place < program_device_count(program); place++) {
+        Report memory = memory_on(program, place);
+        text_printf(text, "%s{\"peak_bytes\": %" PRId64 ", \"temporary_bytes\": %" PRId64 "}",
+                    place ? ", " : "  \"devices\": [", memory.peak_bytes, memory.temporary_bytes);
+    }
+    text_add(text, "],\n  \"routines\": [");
+    FOR_EACH (routine, program->pipeline->routines) {
+        text_add(text, routine_at ? ",\n    {\"stage\": " : "\n    {\"stage\": ");
+        write_string(text, routine.stage);
+        text_add(text, ", \"steps\": ");
+        write_steps(text, program, &routine.steps, 6);
+        text_add(text, "}");
+    }
+    text_add(text, "],\n  \"places\": ");
+    explain_places(text, program);
+    text_add(text, ",\n");
+}
+
+/* Each device that holds some of the value, and which part of each axis that is. */
+static void write_place(Text *text, const ShardedType *type, const char *stage)
+{
+    const Mesh *mesh = type->sharding.mesh;
+    text_add(text, "{\"devices\": ");
+    write_devices(text, mesh);
+    text_add(text, ", \"parts\": [");
+    for (int at = 0; at < mesh->size; at++) {
+        text_add(text, at ? ", [" : "[");
+        for (int d = 0; d < type->global.rank; d++)
+            text_printf(text, "%s%d", d ? ", " : "",
+                        sharding_part_on(&type->sharding, d, mesh->devices[at]));
+        text_add(text, "]");
+    }
+    text_add(text, "], \"stage\": ");
+    write_string(text, stage);
+    text_add(text, "}");
+}
+
+void explain_places(Text *text, const Program *program)
+{
+    text_add(text, "{\"arguments\": [");
+    FOR_EACH (type, program->distribution.arguments) {
+        text_add(text, type_at ? ", " : "");
+        write_place(text, &type, program->pipeline->first_stages.items[type_at]);
+    }
+    text_add(text, "], \"results\": [");
+    FOR_EACH (type, program->distribution.results) {
+        text_add(text, type_at ? ", " : "");
+        write_place(text, &type, NULL);
+    }
+    text_add(text, "]}");
+}
+
 void explain_as_json(Text *text, const Program *program)
 {
     Report report = report_of(text->arena, program);
@@ -126,6 +191,8 @@ void explain_as_json(Text *text, const Program *program)
     const char *name;
     for (int at = 0; (name = report_field(&report, at, &value)); at++)
         text_printf(text, "  \"%s\": %" PRId64 ",\n", name, value);
+    if (program->pipeline)
+        write_pipeline(text, program);
     text_add(text, "  \"steps\": ");
     write_steps(text, program, &program->steps, 4);
     text_add(text, "\n}\n");

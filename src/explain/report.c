@@ -1,6 +1,7 @@
 #include "explain/explain.h"
 
 #include "explain/layout_copies.h"
+#include "explain/pipeline.h"
 #include "ir/foreign.h"
 
 #include <string.h>
@@ -31,8 +32,9 @@ static void count_steps(Census *census, const Steps *steps)
         if (step.kind == STEP_EVALUATE)
             FOR_EACH (node, step.nodes)
                 census->report.reference_ops += node->op != OP_CONSTANT && !is_foreign_call(node);
-        FOR_EACH (body, step.bodies)
-            count_steps(census, &body);
+        if (step.kind != STEP_RUN)
+            FOR_EACH (body, step.bodies)
+                count_steps(census, &body);
     }
 }
 
@@ -43,25 +45,51 @@ static void add_bytes(int64_t *total, int64_t bytes)
         *total = INT64_MAX;
 }
 
-static void count_bytes(Report *report, const Program *program)
+static void count_bytes(Report *report, const Program *program, int place)
 {
     FOR_EACH (argument, program->arguments)
-        add_bytes(&report->argument_bytes, type_bytes(argument.type));
+        if (is_at_home(argument_home(program, argument_at), place))
+            add_bytes(&report->argument_bytes, type_bytes(argument.type));
     FOR_EACH (result, program->results) {
+        if (!is_at_home(result_home(program, result_at), place))
+            continue;
         add_bytes(&report->result_bytes, type_bytes(result.type));
         add_bytes(result.argument >= 0 ? &report->aliased_bytes : &report->peak_bytes,
                   type_bytes(result.type));
     }
     FOR_EACH (slot, program->slots)
-        if (slot.kind == SLOT_CONSTANT)
+        if (slot.kind == SLOT_CONSTANT && is_at_home(slot.home, place))
             add_bytes(&report->constant_bytes, slot.bytes);
-    report->temporary_bytes = program->temporary_bytes;
+    report->temporary_bytes = program->pipeline ? program->pipeline->shares[place].temporary_bytes
+                                                : program->temporary_bytes;
     add_bytes(&report->peak_bytes, report->argument_bytes);
     add_bytes(&report->peak_bytes, report->constant_bytes);
     add_bytes(&report->peak_bytes, report->temporary_bytes);
 }
 
-/* No step yet has a transfer, so those count 0. */
+Report memory_on(const Program *program, int place)
+{
+    Report report = {0};
+    count_bytes(&report, program, place);
+    return report;
+}
+
+/* A routine counts once, however often it runs. The memory is that of the fullest device. */
+static void count_pipeline(Arena *arena, Census *census)
+{
+    const Program *program = census->program;
+    int fullest = 0;
+    for (int place = 1; place < program_device_count(program); place++)
+        if (memory_on(program, place).peak_bytes > memory_on(program, fullest).peak_bytes)
+            fullest = place;
+    count_bytes(&census->report, program, fullest);
+    FOR_EACH (routine, program->pipeline->routines) {
+        count_steps(census, &routine.steps);
+        census->report.layout_copies += count_layout_copies(arena, routine.program);
+    }
+    count_stages(arena, program, &census->report);
+}
+
 Report report_of(Arena *arena, const Program *program)
 {
     Census census = {.program = program,
@@ -70,8 +98,12 @@ Report report_of(Arena *arena, const Program *program)
     count_steps(&census, &program->steps);
     FOR_EACH (plan, program->plans)
         census.report.matmul_plans_built += plan->is_new;
-    census.report.layout_copies = count_layout_copies(arena, program);
-    count_bytes(&census.report, program);
+    if (program->pipeline) {
+        count_pipeline(arena, &census);
+    } else {
+        census.report.layout_copies = count_layout_copies(arena, program);
+        count_bytes(&census.report, program, 0);
+    }
     return census.report;
 }
 
@@ -92,6 +124,8 @@ static const struct {
     {FIELD(layout_copies)},
     {FIELD(transfers)},
     {FIELD(transfers_unmerged)},
+    {FIELD(stage_runs)},
+    {FIELD(critical_path)},
     {FIELD(copies)},
     {FIELD(peak_bytes)},
     {FIELD(argument_bytes)},

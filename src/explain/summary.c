@@ -9,7 +9,7 @@
 static const char *const kind_names[] = {
     [STEP_LAUNCH] = "launch",     [STEP_MATMUL] = "matmul", [STEP_COPY] = "copy",
     [STEP_EVALUATE] = "evaluate", [STEP_WHILE] = "while",   [STEP_CASE] = "case",
-    [STEP_START] = "start",       [STEP_WAIT] = "wait"};
+    [STEP_START] = "start",       [STEP_WAIT] = "wait",     [STEP_RUN] = "run"};
 
 static bool is_same_line(const void *entry, const void *key)
 {

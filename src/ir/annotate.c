@@ -52,6 +52,12 @@ void annotate_sharding(Module *module, Function *function, int place, const char
               attr_string(module->arena, KEY_OTHER, sharding));
 }
 
+void annotate_donation(Module *module, Function *function, int parameter)
+{
+    add_named(module->arena, attrs_at(module, function, parameter), "jax.buffer_donor",
+              (Attr){KEY_OTHER, .kind = ATTR_INT, ELEMENT_BOOL, .integer = 1});
+}
+
 void annotate_axis_order(Module *module, Function *function, int place, Dims order)
 {
     add_named(module->arena, attrs_at(module, function, place), AXIS_ORDER_ATTRIBUTE,

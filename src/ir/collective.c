@@ -17,6 +17,7 @@ static const struct {
     [COLLECTIVE_SCATTER] = {"collective_scatter", OP_COLLECTIVE_SCATTER, true, false},
     [COLLECTIVE_REDUCE] = {"collective_reduce", OP_COLLECTIVE_REDUCE, false, false},
     [COLLECTIVE_SEND] = {"send", OP_SEND, false, false},
+    [COLLECTIVE_TRANSFER] = {"transfer", OP_SEND, false, false},
 };
 
 const char *collective_name(CollectiveKind kind)
@@ -39,6 +40,8 @@ int64_t collective_chunk_bytes(const Collective *collective)
 
 int collective_input_chunks(const Collective *collective, int position)
 {
+    if (collective->kind == COLLECTIVE_TRANSFER)
+        return 0;
     if (collective->kind == COLLECTIVE_SEND)
         return position == 0;
     return kinds[collective->kind].gives_all ? collective->team_size : 1;
@@ -46,6 +49,8 @@ int collective_input_chunks(const Collective *collective, int position)
 
 int collective_output_chunks(const Collective *collective, int position)
 {
+    if (collective->kind == COLLECTIVE_TRANSFER)
+        return 0;
     if (collective->kind == COLLECTIVE_SEND)
         return position == 1;
     return kinds[collective->kind].takes_all ? collective->team_size : 1;

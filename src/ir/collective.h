@@ -14,7 +14,8 @@ typedef enum CollectiveKind {
     COLLECTIVE_GATHER,
     COLLECTIVE_SCATTER,
     COLLECTIVE_REDUCE,
-    COLLECTIVE_SEND, /* in a team of two, the first sends and the second receives */
+    COLLECTIVE_SEND,     /* in a team of two, the first sends and the second receives */
+    COLLECTIVE_TRANSFER, /* between the stages of a pipeline, along its routes */
     COLLECTIVE_KINDS
 } CollectiveKind;
 
@@ -26,6 +27,13 @@ typedef struct Part {
     Element element;
     int64_t chunk_bytes;
 } Part;
+
+/* A run of bytes from one member's input to one member's output. */
+typedef struct Route {
+    int source, target; /* positions */
+    int part;
+    int64_t source_offset, target_offset, bytes;
+} Route;
 
 /* Devices are known by their places in the executable's list. */
 typedef struct Collective {
@@ -41,6 +49,8 @@ typedef struct Collective {
     const int *sources; /* of a permutation, by position: the position that sends there, or -1 */
     int part_count;
     const Part *parts;
+    int route_count;
+    const Route *routes;
 } Collective;
 
 /* Dense memory: the host's, or for NCCL the device's. An output overlaps nothing, but that of an
@@ -77,7 +87,8 @@ const char *transport_name(Transport transport);
 /* Of all its parts together. */
 int64_t collective_chunk_bytes(const Collective *collective);
 
-/* How many chunks the member at `position` gives in each input, and takes in each output. */
+/* How many chunks the member at `position` gives in each input, and takes in each output. A
+ * transfer has none. */
 int collective_input_chunks(const Collective *collective, int position);
 int collective_output_chunks(const Collective *collective, int position);
 

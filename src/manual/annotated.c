@@ -1,10 +1,9 @@
 /* The program of a graph whose tensors are placed by hand, but whose loops are not scheduled. */
 #include "ir/annotate.h"
 #include "manual/devices.h"
+#include "manual/graph.h"
 
 #include <string.h>
-
-#define PARTITIONS "mhlo.num_partitions"
 
 Dims allocation_order(const ManualTensor *tensor)
 {
@@ -108,9 +107,7 @@ Status annotate_module(Manual *manual, const Module *module, Module *annotated)
         vec_push(arena, &entry->body->nodes, copy);
     }
     if (manual->device_count)
-        annotated->attrs = with_attr(
-            arena, module->attrs, PARTITIONS,
-            (Attr){KEY_OTHER, NULL, ATTR_INT, ELEMENT_I32, .integer = manual->device_count});
+        require_devices(annotated, manual->device_count);
     TRY(annotate_interface(manual, body->parameters, &entry->parameter_attrs));
     return annotate_interface(manual, body->results, &entry->result_attrs);
 }

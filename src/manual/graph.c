@@ -91,12 +91,13 @@ static void add_value(Graph *graph, Value *value)
 
 Status graph_finish_values(Graph *graph, int *id)
 {
-    TRY(verify_module(graph->builder.module, graph->error));
     const Region *body = graph->builder.region;
     int inputs = 0;
     FOR_EACH (entry, graph->script.entries)
         inputs += entry.origin == ORIGIN_INPUT;
     int results = graph->script.entries.count - inputs;
+    graph_mark_additions(graph, inputs, results);
+    TRY(verify_module(graph->builder.module, graph->error));
     for (; inputs < body->parameters.count; inputs++)
         add_value(graph, body->parameters.items[inputs]);
     for (; results < body->nodes.count; results++) {

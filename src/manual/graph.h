@@ -12,6 +12,8 @@ typedef struct Graph {
     Target target;
     Builder builder; /* adds to main */
     Script script;
+    Attrs marks; /* of the stage that is being built: its devices, then its name */
+    bool has_placed_inputs;
     /* For each change to the schedule, the commands and the tensors that there were before it. */
     VEC(struct Mark) history;
     Arena *scratch; /* lasts for one graph_edit */
@@ -35,6 +37,12 @@ Status graph_require_open(Graph *graph);
 /* Verifies and names what the builder has added, and gives the id of the last tensor. */
 Status graph_finish_values(Graph *graph, int *id);
 
+/* stages.c: what is added from now on belongs to that stage, or with no name, to none. */
+Status graph_begin_stage(Graph *graph, const char *name, Ints devices);
+void graph_mark_additions(Graph *graph, int first_input, int first_node);
+
+/* Raises the number of devices that the module says it runs on. */
+void require_devices(Module *module, int64_t count);
 /* Names it `stem`, with a number after if that is taken. */
 void graph_add_entry(Graph *graph, const char *stem, Entry entry);
 

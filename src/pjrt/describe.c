@@ -39,8 +39,12 @@ static Status describe_values(const PjrtExecutable *executable, const ShardedTyp
         if (attrs)
             TRY(find_memory_kind(executable->client, attrs[at], &kinds[at], error));
         names[at] = pjrt_string(pjrt_memory_kind_name(kinds[at]));
+        /* jaxlib aborts on a sharding that leaves devices out, so a pipeline's pass as replicated.
+         */
         if (is_partitioned)
-            shardings[at] = pjrt_encode_sharding(arena, &types[at]);
+            shardings[at] = executable_program(executable->runtime)->pipeline
+                                ? pjrt_string("")
+                                : pjrt_encode_sharding(arena, &types[at]);
     }
     *signature = (Signature){.kinds = kinds,
                              .memory_kinds = strings_of(arena, names, count),
@@ -182,6 +186,13 @@ static Status list_properties(void *context)
     String text = pjrt_string(executable->explanation);
     vec_push(executable->arena, &properties,
              (NamedValue){head, pjrt_string("text"), VALUE_STRING, {text.chars}, text.length});
+    if (executable_program(executable->runtime)->pipeline) {
+        Text places = {.arena = executable->arena};
+        explain_program(&places, executable_program(executable->runtime), EXPLAIN_PLACES);
+        vec_push(
+            executable->arena, &properties,
+            (NamedValue){head, pjrt_string("places"), VALUE_STRING, {places.chars}, places.length});
+    }
     executable->properties = (CountedList){(size_t)properties.count, properties.items};
     return OK;
 }

@@ -48,6 +48,11 @@ static bool suits_nccl(const Collective *c, const Target *target)
     return target->isa == ISA_CUDA;
 }
 
+Transport choose_transport(const Collective *collective, const Target *target, Processes processes)
+{
+    return suits_nccl(collective, target) ? TRANSPORT_NCCL : transport_for(collective, processes);
+}
+
 bool has_back_end(const Node *node)
 {
     return is_communication(node) &&
@@ -59,9 +64,7 @@ Status add_collective(Program *program, const Node *node, Processes processes, E
     Arena *arena = program->module->arena;
     Collective collective;
     TRY(collective_of(arena, node, program_device_count(program), &collective, error));
-    collective.transport = suits_nccl(&collective, &program->target)
-                               ? TRANSPORT_NCCL
-                               : transport_for(&collective, processes);
+    collective.transport = choose_transport(&collective, &program->target, processes);
     vec_push(arena, &program->collectives, collective);
     return OK;
 }

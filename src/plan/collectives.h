@@ -16,6 +16,8 @@ typedef struct Processes {
 /* The back end that reaches all of a program's devices. */
 Transport transport_between(Processes processes, int device_count);
 
+Transport choose_transport(const Collective *collective, const Target *target, Processes processes);
+
 /* Equal in two processes if they have the same program, wherever its source files are. */
 uint64_t module_signature(const Module *module);
 

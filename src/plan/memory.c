@@ -67,6 +67,19 @@ int64_t place_temporaries(Arena *arena, Allocations allocations)
     return total;
 }
 
+Share share_with_constants(Arena *arena, const Program *program, int place)
+{
+    Share share = {0, program->temporary_bytes, NEW_ARRAY(arena, int64_t, program->slots.count)};
+    FOR_EACH (slot, program->slots) {
+        share.offsets[slot_at] = slot.kind == SLOT_CONSTANT ? share.constant_bytes : slot.offset;
+        /* The sum saturates far above what can be allocated. */
+        if (slot.kind == SLOT_CONSTANT && is_at_home(slot.home, place))
+            share.constant_bytes = min_i64(
+                share.constant_bytes + round_up(slot.bytes, BUFFER_ALIGNMENT), INT64_MAX / 2);
+    }
+    return share;
+}
+
 static void renumber(Steps steps, const int *numbers)
 {
     FOR_EACH (step, steps) {

@@ -13,6 +13,7 @@ typedef enum SlotKind {
     SLOT_RESULT,    /* the fresh memory of result `index` */
     SLOT_CONSTANT,  /* holds `literal`, expanded when the program is loaded */
     SLOT_TEMPORARY, /* `offset` bytes into the run's one block of temporary_bytes */
+    SLOT_BOUND,     /* a routine's: `offset` bytes into slot `index` of the step that runs it */
 } SlotKind;
 
 /* Dense row-major memory on a BUFFER_ALIGNMENT boundary. */
@@ -23,7 +24,14 @@ typedef struct Slot {
     Element element; /* of the last value that it holds; a hint */
     Literal literal;
     bool is_device_id; /* a constant whose u32 is the device's place in the list, not `literal` */
+    const Mesh *home;  /* in a pipeline, the devices that have it */
 } Slot;
+
+/* No home stands for all of a program's devices. */
+static inline bool is_at_home(const Mesh *home, int place)
+{
+    return !home || home->positions[place] >= 0;
+}
 
 typedef struct ProgramKernel {
     KernelSource source;
@@ -85,6 +93,9 @@ typedef enum StepKind {
     STEP_START,
     /* Waits for `collective`, which the same list of steps has started, with the same slots. */
     STEP_WAIT,
+    /* Runs a pipeline's `routine`, whose steps are bodies[0]. The slots are its arguments, its
+     * results, and a block for its temporaries. */
+    STEP_RUN,
 } StepKind;
 
 typedef struct Step Step;
@@ -93,8 +104,9 @@ typedef VEC(Step) Steps;
 struct Step {
     StepKind kind;
     IntVec slots;
-    int kernel, collective;
-    int abreast; /* if above 1, that many launches from this one on may run at the same time */
+    int kernel, collective, routine;
+    int abreast;      /* if above 1, that many launches from this one on may run at the same time */
+    const Mesh *home; /* the devices that take this step */
     const Function *function;
     VEC(Steps) bodies;
     /* The graph's operations that this step performs, for `explain`. */
@@ -126,6 +138,29 @@ typedef struct ProgramResult {
     int argument; /* the donated argument whose memory ends up holding this result, or -1 */
 } ProgramResult;
 
+/* Where one device keeps its constants and its temporaries, each in one block. */
+typedef struct Share {
+    int64_t constant_bytes, temporary_bytes;
+    int64_t *offsets; /* by slot */
+} Share;
+
+/* A program that is part of a pipeline's. */
+typedef struct Routine {
+    const char *stage; /* NULL for work between stages */
+    const Mesh *home;
+    const struct Program *program; /* as it was compiled, with its own numbers for everything */
+    int first_slot;
+    Steps steps;
+} Routine;
+
+typedef VEC(Routine) Routines;
+
+typedef struct Pipeline {
+    Routines routines;
+    const Share *shares;            /* by device */
+    VEC(const char *) first_stages; /* by argument: the first to use it, or NULL */
+} Pipeline;
+
 typedef struct Program {
     const Module *module;
     Target target;
@@ -142,7 +177,22 @@ typedef struct Program {
     VEC(Collective) collectives;
     Transport transport; /* that reaches all of its devices; the evaluator's collectives use it */
     uint64_t signature;  /* by which processes know that they run the same program */
+    const Pipeline *pipeline; /* NULL if every device takes every step */
 } Program;
+
+/* Lays out the device's constants, and leaves the temporaries where their slots say. */
+Share share_with_constants(Arena *arena, const Program *program, int place);
+
+/* A device outside these has no buffer for the argument, and an empty one for the result. */
+static inline const Mesh *argument_home(const Program *program, int index)
+{
+    return program->pipeline ? program->distribution.arguments.items[index].sharding.mesh : NULL;
+}
+
+static inline const Mesh *result_home(const Program *program, int index)
+{
+    return program->pipeline ? program->distribution.results.items[index].sharding.mesh : NULL;
+}
 
 /* How many devices run the program together. */
 static inline int program_device_count(const Program *program)

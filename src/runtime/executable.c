@@ -17,6 +17,17 @@ typedef struct Loading {
     Executable *executable; /* set once it can be released */
 } Loading;
 
+static Status check_stages_exist(const Pipeline *pipeline, int device_count, Error *error)
+{
+    FOR_EACH (routine, pipeline->routines)
+        for (int at = 0; routine.stage && at < routine.home->size; at++)
+            if (routine.home->devices[at] >= device_count)
+                return fail(error, ERR_INVALID,
+                            "stage `%s` is on device %d, and the devices go from 0 to %d",
+                            routine.stage, routine.home->devices[at], device_count - 1);
+    return OK;
+}
+
 /* Gives the list a life in the arena, and its default. */
 static Status settle_devices(Arena *arena, Loading *loading)
 {
@@ -24,6 +35,9 @@ static Status settle_devices(Arena *arena, Loading *loading)
     DeviceList given = loading->devices;
     if (loading->client->explains_only && !given.count)
         had = (int)max_i64(had, needed);
+    if (loading->program->pipeline)
+        TRY(check_stages_exist(loading->program->pipeline, given.count ? given.count : had,
+                               loading->error));
     if (!given.count && needed > had)
         return fail(loading->error, ERR_INVALID,
                     "the program runs on %d devices, and there %s %d; ask for more, as in "
@@ -79,19 +93,10 @@ static Digest fingerprint_of(Arena *arena, const Loading *loading)
 static void lay_out_memory(Arena *arena, Executable *executable)
 {
     const Program *program = executable->program;
-    executable->constant_offsets = NEW_ARRAY(arena, int64_t, program->slots.count);
-    FOR_EACH (slot, program->slots) {
-        if (slot.kind != SLOT_CONSTANT)
-            continue;
-        executable->constant_offsets[slot_at] = executable->constant_bytes;
-        /* The sum saturates far above what can be allocated. */
-        executable->constant_bytes = min_i64(
-            executable->constant_bytes + round_up(slot.bytes, BUFFER_ALIGNMENT), INT64_MAX / 2);
-    }
+    executable->share = share_with_constants(arena, program, 0);
     int64_t scratch_bytes = 0;
     FOR_EACH (kernel, program->kernels)
         scratch_bytes = max_i64(scratch_bytes, kernel.scratch_bytes);
-    executable->scratch_offset = round_up(program->temporary_bytes, BUFFER_ALIGNMENT);
     executable->scratch_stride =
         scratch_bytes ? round_up(scratch_bytes, BUFFER_ALIGNMENT) + SCRATCH_GAP : 0;
 }

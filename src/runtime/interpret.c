@@ -91,7 +91,7 @@ static EvalHost host_for(const Interpreter *in)
                       .check_cancelled = check_cancelled,
                       .context = in,
                       .device = in->member ? in->member->placement->place : 0,
-                      .device_count = program_device_count(in->program),
+                      .device_count = in->member ? program_device_count(in->program) : 1,
                       .communicate = communicate};
 }
 
@@ -189,8 +189,28 @@ static Status branch(const Interpreter *in, const Step *step)
     return interpret(in, &step->bodies.items[is_in_range ? index : step->bodies.count - 1]);
 }
 
+/* A routine for one device was compiled as if there were no others. */
+static Status run_routine(const Interpreter *in, const Step *step)
+{
+    const Routine *routine = &in->program->pipeline->routines.items[step->routine];
+    for (int at = 0; at < routine->program->slots.count; at++) {
+        const Slot *slot = &in->program->slots.items[routine->first_slot + at];
+        if (slot->kind == SLOT_BOUND)
+            in->addresses[routine->first_slot + at] =
+                (char *)in->addresses[step->slots.items[slot->index]] + slot->offset;
+    }
+    Interpreter inside = *in;
+    inside.member = routine->home->size > 1 ? in->member : NULL;
+    Status status = interpret(&inside, &routine->steps);
+    if (status != OK && status != ERR_CANCELLED && routine->stage)
+        error_prefix(in->error, "in stage `%s`: ", routine->stage);
+    return status;
+}
+
 static Status perform_step(const Interpreter *in, const Step *step)
 {
+    if (step->home && in->member && !is_at_home(step->home, in->member->placement->place))
+        return OK;
     switch (step->kind) {
     case STEP_LAUNCH: return launch(in, step);
     case STEP_MATMUL: return multiply(in, step);
@@ -198,6 +218,7 @@ static Status perform_step(const Interpreter *in, const Step *step)
     case STEP_EVALUATE: return on_host(in, step, step->function->body->parameters.count, evaluate);
     case STEP_WHILE: return repeat(in, step);
     case STEP_CASE: return branch(in, step);
+    case STEP_RUN: return run_routine(in, step);
     case STEP_START: return member_start(in->member, step, in->addresses, in->error);
     case STEP_WAIT: return member_wait(in->member, step, in->error);
     }

@@ -13,6 +13,7 @@ typedef struct Placement {
     LoadedKernel **code;      /* for each of the program's kernels */
     MatmulCache *matmuls;     /* where its plans come from */
     const MatmulPlan **plans; /* for each of the program's that calls a library */
+    const Share *share;
     PoolBlock *constants;
     /* How long a run is expected to take: an estimate at first, then what the last one took. */
     _Atomic int64_t nanoseconds;
@@ -33,10 +34,9 @@ struct Executable {
     Report report;
     CallSites call_sites;
 
-    int64_t constant_bytes;
-    int64_t *constant_offsets; /* by slot */
-    /* A run's workspace holds its temporaries, and from this offset each thread's scratch. */
-    int64_t scratch_offset, scratch_stride;
+    Share share; /* of every device, but in a pipeline */
+    int64_t
+        scratch_stride; /* a run's workspace holds its temporaries, then each thread's scratch */
     size_t *flight_offsets, flight_bytes; /* where a run keeps each collective in progress */
     int widest_step;                      /* in slots */
     bool meets_other_processes;

@@ -159,8 +159,9 @@ Status member_start(Member *member, const Step *step, void *const *addresses, Er
     for (int at = 0; at < 2 * count; at++)
         flight->buffers[at] = (CommBuffer){0};
     FOR_EACH (slot, step->slots)
-        flight->buffers[first + slot_at] =
-            (CommBuffer){addresses[slot], program->slots.items[slot].bytes};
+        if (is_at_home(program->slots.items[slot].home, member->placement->place))
+            flight->buffers[first + slot_at] =
+                (CommBuffer){addresses[slot], program->slots.items[slot].bytes};
     flight->is_on_device = !member->executable->client->backend->has_host_memory;
     bool is_staged = flight->is_on_device && collective->transport != TRANSPORT_NCCL;
     return take_off(member, flight, collective, is_staged, error);

@@ -1,22 +1,29 @@
 #include "runtime/perform.h"
 
 #include "backend/host.h"
+#include "base/arith.h"
 
 static void bind_slots(const Run *run, char *workspace)
 {
-    const Executable *executable = run->executable;
-    const Program *program = executable->program;
+    const Program *program = run->executable->program;
+    const int64_t *offsets = run->placement->share->offsets;
     char *constants = run->placement->constants->memory.address;
     for (int at = 0; at < program->slots.count; at++) {
         const Slot *slot = &program->slots.items[at];
         void **address = &run->addresses[at];
-        switch (slot->kind) {
+        switch (is_at_home(slot->home, run->placement->place) ? slot->kind : SLOT_BOUND) {
+        case SLOT_BOUND: *address = NULL; break;
         case SLOT_ARGUMENT: *address = run->arguments[slot->index]->memory.address; break;
         case SLOT_RESULT: *address = run->results[slot->index]->memory.address; break;
-        case SLOT_CONSTANT: *address = constants + executable->constant_offsets[at]; break;
-        case SLOT_TEMPORARY: *address = workspace + slot->offset; break;
+        case SLOT_CONSTANT: *address = constants + offsets[at]; break;
+        case SLOT_TEMPORARY: *address = workspace + offsets[at]; break;
         }
     }
+}
+
+static int64_t scratch_offset(const Run *run)
+{
+    return round_up(run->placement->share->temporary_bytes, BUFFER_ALIGNMENT);
 }
 
 /* The workspace is taken only when the run's turn comes, so queued runs all use the same block. */
@@ -24,8 +31,7 @@ static Status take_workspace(Job *job, char **workspace, Error *error)
 {
     const Run *run = job->details;
     const Executable *executable = run->executable;
-    int64_t bytes =
-        executable->scratch_offset + executable->scratch_stride * job->executor->threads;
+    int64_t bytes = scratch_offset(run) + executable->scratch_stride * job->executor->threads;
     PoolBlock *storage = run->placement->constants; /* any address will do for no bytes */
     if (bytes) {
         client_lock(executable->client);
@@ -55,7 +61,7 @@ static void make_interpreter(Run *run, char *workspace, Error *error)
                                      .addresses = run->addresses,
                                      .operands = run->operands,
                                      .spare_evaluations = run->placement->spare_evaluations,
-                                     .scratch = workspace + executable->scratch_offset,
+                                     .scratch = workspace + scratch_offset(run),
                                      .scratch_stride = executable->scratch_stride,
                                      .cancellations = &client->cancellations,
                                      .cancellations_at_start = run->cancellations,

@@ -24,6 +24,8 @@ void add_placements(Arena *arena, Executable *executable)
         placement->executor = executor;
         placement->matmuls = executor->matmuls;
         placement->place = program_device_count(program) > 1 ? device_at : 0;
+        placement->share =
+            program->pipeline ? &program->pipeline->shares[placement->place] : &executable->share;
         placement->code = borrows_code(executable, placement)
                               ? executable->placements->code
                               : NEW_ARRAY(arena, LoadedKernel *, program->kernels.count);
@@ -36,20 +38,20 @@ static Status load_constants(const Executable *executable, Placement *placement,
     static const int64_t splat_strides[MAX_RANK] = {0};
     Client *client = executable->client;
     client_lock(client);
-    Status status = pool_take(&placement->executor->pool, executable->constant_bytes,
+    Status status = pool_take(&placement->executor->pool, placement->share->constant_bytes,
                               &placement->constants, error);
     client_unlock(client);
     TRY(status);
     char *base = placement->constants->memory.address;
     FOR_EACH (slot, executable->program->slots) {
-        if (slot.kind != SLOT_CONSTANT)
+        if (slot.kind != SLOT_CONSTANT || !is_at_home(slot.home, placement->place))
             continue;
         HostArray array = {slot.literal.type, slot.literal.data,
                            slot.literal.splat ? splat_strides : NULL};
         if (slot.is_device_id)
             array = (HostArray){type_scalar(ELEMENT_U32), &placement->place, NULL};
         TRY(client->backend->write(placement->executor->device,
-                                   base + executable->constant_offsets[slot_at], &array, error));
+                                   base + placement->share->offsets[slot_at], &array, error));
     }
     return OK;
 }

@@ -41,6 +41,28 @@ static Status check_argument(const Buffer *buffer, int index, Type type, const E
     return OK;
 }
 
+/* A pipeline's device does not look at the arguments that live elsewhere. */
+static bool takes(const Executable *executable, const Placement *placement, int argument)
+{
+    return is_at_home(argument_home(executable->program, argument), placement->place);
+}
+
+static Status check_arguments(const Executable *executable, const Placement *placement,
+                              Buffer *const *buffers, Error *error)
+{
+    const Pipeline *pipeline = executable->program->pipeline;
+    FOR_EACH (argument, executable->program->arguments) {
+        if (!takes(executable, placement, argument_at) ||
+            check_argument(buffers[argument_at], argument_at, argument.type, placement->executor,
+                           error) == OK)
+            continue;
+        if (pipeline && pipeline->first_stages.items[argument_at])
+            error_prefix(error, "for stage `%s`: ", pipeline->first_stages.items[argument_at]);
+        return ERR_INVALID;
+    }
+    return OK;
+}
+
 static Status check_options(const Program *program, RunOptions options, Error *error)
 {
     if (options.argument_count != program->arguments.count)
@@ -76,10 +98,14 @@ static Status bind_arguments(Job *job, Buffer *const *buffers, RunOptions option
     Run *run = job->details;
     const ProgramArgument *arguments = run->executable->program->arguments.items;
     for (int at = 0; at < options.argument_count; at++)
-        buffers[at]->uses++;
+        if (takes(run->executable, run->placement, at))
+            buffers[at]->uses++;
     Status status = OK;
     for (int at = 0; at < options.argument_count && status == OK; at++) {
         Buffer *buffer = buffers[at];
+        run->originals[at] = NULL;
+        if (!takes(run->executable, run->placement, at))
+            continue;
         job_hold(job, pool_block_retain(buffer->storage));
         job_await(job, buffer->ready);
         /* The buffer has one reference and this job another; any more belong to earlier jobs. */
@@ -94,7 +120,8 @@ static Status bind_arguments(Job *job, Buffer *const *buffers, RunOptions option
             status = take_fresh(job, buffer->type, &run->arguments[at], error);
     }
     for (int at = 0; at < options.argument_count; at++)
-        buffers[at]->uses = 0;
+        if (takes(run->executable, run->placement, at))
+            buffers[at]->uses = 0;
     return status;
 }
 
@@ -108,10 +135,16 @@ static void free_results(Buffer **results, int count)
 
 static Status make_results(Job *job, Buffer **buffers, Error *error)
 {
+    static const int64_t no_elements = 0;
     Run *run = job->details;
     FOR_EACH (result, run->executable->program->results) {
         PoolBlock **storage = &run->results[result_at];
         Status status = OK;
+        if (!is_at_home(result_home(run->executable->program, result_at), run->placement->place))
+            result =
+                (ProgramResult){{result.type.element, .rank = result.type.element != ELEMENT_TOKEN,
+                                 .dims = &no_elements},
+                                -1};
         if (result.argument >= 0)
             *storage = run->arguments[result.argument];
         else
@@ -160,9 +193,7 @@ static Status create_job(Executable *executable, Placement *placement, Error *er
 static Status prepare(Executable *executable, Placement *placement, const DeviceRun *part,
                       RunOptions options, Error *error)
 {
-    FOR_EACH (argument, executable->program->arguments)
-        TRY(check_argument(part->arguments[argument_at], argument_at, argument.type,
-                           placement->executor, error));
+    TRY(check_arguments(executable, placement, part->arguments, error));
     TRY(create_job(executable, placement, error));
     Status status = bind_arguments(placement->job, part->arguments, options, error);
     if (status == OK)
@@ -180,7 +211,8 @@ static bool commit(Executable *executable, Job *job, const DeviceRun *part, RunO
     if (job->calls_back && counts)
         counts->queued++;
     FOR_EACH (argument, executable->program->arguments)
-        if (argument.is_donated && !is_kept(options, argument_at))
+        if (argument.is_donated && !is_kept(options, argument_at) &&
+            takes(executable, ((Run *)job->details)->placement, argument_at))
             buffer_mark_deleted(part->arguments[argument_at]);
     if (part->done)
         *part->done = event_share(job->done);

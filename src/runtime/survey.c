@@ -57,7 +57,8 @@ static bool meets_other_processes(const Executable *executable)
     FOR_EACH (collective, program->collectives)
         if (collective.transport == TRANSPORT_MPI)
             return true;
-    bool evaluates_some = executable->report.collectives > program->collectives.count;
+    bool evaluates_some =
+        executable->report.collectives + executable->report.transfers > program->collectives.count;
     return evaluates_some && program->transport == TRANSPORT_MPI;
 }
 

@@ -1,7 +1,9 @@
 """What each rank of a JAX job does in test_under_mpirun.py. As a script: ranks.py ADDRESS JOB..."""
 
 import os
+import runpy
 import sys
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -39,6 +41,37 @@ def training():
     for strategy in sharded_model.STRATEGIES:
         for got, want in zip(two_steps(strategy, jax.devices()), expected, strict=True):
             assert_own_shards(got, want, rtol=2e-4, atol=2e-5)
+
+
+def pipeline():
+    """The example, with a stage on each rank, beside this rank's own run on one device."""
+    example = runpy.run_path(str(Path(__file__).resolve().parents[2] / "examples/pipeline.py"))
+    size, meshes = example["Size"](16, 8, 16), example["make_meshes"](jax.devices())
+    weights, batch = example["make_weights"](size), example["make_batch"](size, 0)
+    step = plait.pipeline(example["loss_and_gradients"](meshes, "1f1b", 8))
+    args = example["place_weights"](weights, meshes), *example["place_batch"](batch, meshes)
+    got = jax.tree.leaves(step(*args))
+    assert plait.explain(step, *args).text.count("transfer of 1 array over mpi") == 48
+    assert 6 <= sum(len(array.addressable_shards) for array in got) <= 9
+    want = jax.tree.leaves(jax.jit(jax.value_and_grad(example["whole_loss"]))(weights, *batch))
+    for ours, theirs in zip(got, want, strict=True):
+        assert_own_shards(ours, theirs, rtol=1e-4, atol=1e-4 * np.abs(np.asarray(theirs)).max())
+
+
+def device_put():
+    """Between sub-meshes of two processes each: alike, resharded, and with one in common."""
+    first, second, third = (
+        Mesh(np.array(jax.devices())[own], "x") for own in ([0, 1], [2, 3], [3, 1])
+    )
+    whole = np.arange(8 * 20_000, dtype=np.int32).reshape(8, -1)
+    rows = NamedSharding(first, P("x"))
+    arrays = [jax.make_array_from_callback(whole.shape, rows, whole.__getitem__, whole.dtype)] * 2
+    for mesh, spec in (second, P("x")), (first, P(None, "x")), (third, P()):
+        arrays = jax.device_put(arrays, NamedSharding(mesh, spec))
+        for array in arrays:
+            assert array.sharding == NamedSharding(mesh, spec)
+            assert len(array.addressable_shards) == len(mesh.local_devices)
+            assert_own_shards(array, whole)
 
 
 def two_devices_each():

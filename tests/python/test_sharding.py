@@ -20,10 +20,10 @@ from plait import _jax_private
 @functools.cache
 def devices(engine="compiled", count=8):
     """Of a client of their own, since the one that the other tests share has a single device."""
+    jax.devices()
     with pytest.MonkeyPatch.context() as environment:
         environment.setenv("PLAIT_DEVICES", f"cpu:{count}")
         environment.setenv("PLAIT_ENGINE", engine)
-        jax.devices()
         return _jax_private._new_client().devices()
 
 

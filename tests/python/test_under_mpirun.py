@@ -49,6 +49,10 @@ def test_training_on_four_ranks_matches_one_device():
     assert run_ranks(4, "training").returncode == 0
 
 
+def test_a_pipeline_and_device_put_on_four_ranks():
+    assert run_ranks(4, "pipeline", "device_put", PLAIT_ENGINE="reference").returncode == 0
+
+
 def test_two_ranks_with_two_devices_each_and_then_different_programs():
     done = run_ranks(2, "two_devices_each", "different_programs", PLAIT_DEVICES="cpu:2")
     assert done.returncode != 0, "a job whose processes fell out of step has not ended well"

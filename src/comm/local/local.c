@@ -6,6 +6,8 @@
 #include "comm/flow.h"
 #include "comm/move.h"
 
+#include <string.h>
+
 enum {
     PIECE_BYTES = 256 << 10, /* read and written */
     /* Up to this, the last to arrive does it all sooner than the team could share it out. */
@@ -46,12 +48,27 @@ static void move_fraction(const Meeting *meeting, Flow flow, int64_t at, int64_t
     }
 }
 
-/* A member's share is its own flows, or its slice of the only one. */
+static void move_routes(const Meeting *meeting, int64_t at, int64_t count)
+{
+    const Collective *c = meeting->any->collective;
+    for (int index = 0; index < c->route_count; index++) {
+        const Route *route = &c->routes[index];
+        int64_t turn = (at + index) % count; /* so that short ones are shared out too */
+        int64_t first = cut(route->bytes, turn, count), end = cut(route->bytes, turn + 1, count);
+        if (first < end)
+            memcpy(route_output(meeting->seats[route->target].post, route) + first,
+                   route_input(meeting->seats[route->source].post, route) + first,
+                   (size_t)(end - first));
+    }
+}
+
+/* A member's share is its own flows, or its slice of the only one, or of each route. */
 static void move_piece(const Meeting *meeting, int member, int piece)
 {
     const Collective *c = meeting->any->collective;
     int64_t each = meeting->pieces_each;
     int flows = flow_count(c);
+    move_routes(meeting, member * each + piece, c->team_size * each);
     if (flows == 1 && flow_at(c, 0).source != NOBODY) {
         move_fraction(meeting, flow_at(c, 0), member * each + piece, c->team_size * each);
         return;
@@ -66,7 +83,10 @@ static int64_t traffic_of(const Collective *c)
     Flow flow = flow_at(c, 0);
     int ends =
         (flow.source == EVERYONE ? c->team_size : 1) + (flow.target == EVERYONE ? c->team_size : 1);
-    return collective_chunk_bytes(c) * ends * flow_count(c);
+    int64_t traffic = collective_chunk_bytes(c) * ends * flow_count(c);
+    for (int at = 0; at < c->route_count; at++)
+        traffic += 2 * c->routes[at].bytes;
+    return traffic;
 }
 
 static Status local_start(Comm *comm, Post *post, Error *error)

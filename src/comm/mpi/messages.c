@@ -44,11 +44,12 @@ static Status post_message(Exchange *x, const Link *link, Message message, void 
     return OK;
 }
 
-/* A send is always one message, whatever it carries. */
+/* A send or a transfer is always one message, whatever it carries. */
 static bool travels_alone(const Exchange *x, CommBuffer segment)
 {
-    return segment.bytes >= LEAST_LONE_BYTES &&
-           x->meeting->any->collective->kind != COLLECTIVE_SEND;
+    CollectiveKind kind = x->meeting->any->collective->kind;
+    return segment.bytes >= LEAST_LONE_BYTES && kind != COLLECTIVE_SEND &&
+           kind != COLLECTIVE_TRANSFER;
 }
 
 static void list_blocks(Exchange *x, CommBuffer segment)

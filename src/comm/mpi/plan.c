@@ -183,6 +183,22 @@ static void plan_piece(Exchange *x, Piece piece)
         plan_sliced_all_reduce(x, piece);
 }
 
+static void plan_route(Exchange *x, const Route *route)
+{
+    const Post *source = x->meeting->seats[route->source].post;
+    const Post *target = x->meeting->seats[route->target].post;
+    Piece piece = {.part = route->part, .bytes = route->bytes};
+    if (source && target) {
+        vec_push(x->arena, &x->addresses, route_input(source, route));
+        vec_push(x->arena, &x->addresses, route_output(target, route));
+        add_move(x, 1, x->addresses.count - 2, 1, piece);
+    } else if (source) {
+        add_segment(x, 0, peer_at(x, route->target), OUTGOING, route_input(source, route), piece);
+    } else if (target) {
+        add_segment(x, 0, peer_at(x, route->source), INCOMING, route_output(target, route), piece);
+    }
+}
+
 static void plan_flows(Exchange *x)
 {
     const Collective *c = collective_in(x);
@@ -191,6 +207,8 @@ static void plan_flows(Exchange *x)
     x->addresses.count = 0;
     for (int stage = 0; stage <= ROUNDS; stage++)
         x->moves[stage].count = 0;
+    for (int at = 0; at < c->route_count; at++)
+        plan_route(x, &c->routes[at]);
     for (int at = 0; at < flow_count(c); at++) {
         Flow flow = flow_at(c, at);
         for (int part = 0; part < c->part_count && flow.source != NOBODY; part++)

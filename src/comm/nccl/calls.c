@@ -73,9 +73,25 @@ static ncclResult_t enqueue_part(const Nccl *nccl, const Rank *rank, const Post 
     }
 }
 
+static ncclResult_t enqueue_routes(const Nccl *nccl, const Rank *rank, const Post *post)
+{
+    const Collective *c = post->collective;
+    ncclResult_t result = ncclSuccess;
+    for (int at = 0; at < c->route_count && !nccl_failed(result); at++) {
+        const Route *route = &c->routes[at];
+        if (route->bytes && route->source == post_position(post))
+            result = nccl->ncclSend(route_input(post, route), (size_t)route->bytes, ncclUint8,
+                                    route->target, rank->communicator, rank->stream);
+        if (route->bytes && route->target == post_position(post) && !nccl_failed(result))
+            result = nccl->ncclRecv(route_output(post, route), (size_t)route->bytes, ncclUint8,
+                                    route->source, rank->communicator, rank->stream);
+    }
+    return result;
+}
+
 ncclResult_t nccl_enqueue(const Nccl *nccl, const Rank *rank, const Post *post)
 {
-    ncclResult_t result = ncclSuccess;
+    ncclResult_t result = enqueue_routes(nccl, rank, post);
     for (int part = 0; part < post->collective->part_count && !nccl_failed(result); part++)
         if (post->collective->parts[part].chunk_bytes)
             result = enqueue_part(nccl, rank, post, part);
