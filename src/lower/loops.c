@@ -129,6 +129,25 @@ static void emit_single_trip(Body *body, Nest *nest, const Index *at, int64_t be
         instr_in_place(builder, branch);
 }
 
+static bool has_ending(const Leaf *leaf, Crossings ragged, const Crossing *ending)
+{
+    FOR_EACH (predicate, leaf->predicates)
+        FOR_EACH (crossing, ragged)
+            if (predicate.test == crossing.test.test && crossing.last == ending->last)
+                return true;
+    return false;
+}
+
+/* Whether every statement is idle from `ending->last` on. Stages that have inner loops of their own
+ * state one bound as different tests. */
+static bool ends_all(const Nest *nest, Crossings ragged, const Crossing *ending)
+{
+    FOR_EACH (child, nest->children)
+        if (!ends_all(child, ragged, ending))
+            return false;
+    return nest->leaf ? has_ending(nest->leaf, ragged, ending) : nest->children.count > 0;
+}
+
 /* Trips [begin, end), of which an outer loop may decide how many lie inside the stages' domains. */
 static void emit_stretch(Body *body, Nest *nest, int64_t begin, int64_t end, Crossings all)
 {
@@ -145,17 +164,22 @@ static void emit_stretch(Body *body, Nest *nest, int64_t begin, int64_t end, Cro
             index_is_constant(crossing.first) || crossing.first->min >= end)
             continue;
         vec_push(body->builder.arena, &ragged, crossing);
-        whole_end = index_min(pool, whole_end, crossing.first);
-        if (crossing.test.predicated_leaves == nest->leaf_count)
-            live_end = index_min(pool, live_end, crossing.last);
+    }
+    const Crossing *only = ragged.items;
+    for (int at = 0; at < ragged.count; at++) {
+        const Crossing *crossing = &ragged.items[at];
+        bool is_repeated =
+            at && crossing->first == crossing[-1].first && crossing->last == crossing[-1].last;
+        if (is_repeated)
+            continue;
+        bool is_final = ends_all(nest, ragged, crossing);
+        whole_end = index_min(pool, whole_end, crossing->first);
+        live_end = is_final ? index_min(pool, live_end, crossing->last) : live_end;
+        only = is_final && at == 0 ? only : NULL;
     }
     emit_loop(body, nest, start, whole_end, ragged);
-    if (live_end == whole_end)
+    if (!ragged.count || live_end == whole_end)
         return;
-    const Crossing *only =
-        ragged.count == 1 && ragged.items[0].test.predicated_leaves == nest->leaf_count
-            ? ragged.items
-            : NULL;
     if (only && only->last == index_affine(pool, only->first, 1, 1))
         emit_single_trip(body, nest, only->first, begin, end);
     else

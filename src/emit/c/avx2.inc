@@ -175,3 +175,15 @@ INLINE u32x8 multiply_pairs_u32x8(u32x8 a, u32x8 b)
     typedef short halves __attribute__((vector_size(32)));
     return (u32x8)__builtin_ia32_pmaddwd256((halves)a, (halves)b);
 }
+
+INLINE f32x8 detach_f32x8(f32x8 a)
+{
+    __asm__("" : "+x"(a));
+    return a;
+}
+
+INLINE f64x4 detach_f64x4(f64x4 a)
+{
+    __asm__("" : "+x"(a));
+    return a;
+}

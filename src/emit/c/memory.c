@@ -145,6 +145,8 @@ static void store_together(CPrinter *p, const Instr *store, CValue stored)
     CValue statement;
     int64_t leading = leading_lanes(p, store->mask);
     if (leading) {
+        if (type.letter == 'f')
+            stored = c_pattern(p, type, "detach_fWxN($0)", &stored);
         /* Masked stores are slow on some processors; this becomes a few narrow ones. */
         statement = c_printf(p, type, "__builtin_memcpy(%s, (%s[]){%s}, %" PRId64 ")",
                              address(p, store).text, c_type_name(p, type), stored.text,

@@ -36,3 +36,6 @@ INLINE u32xN u32_from_uWxN(uWxN a) { return WIDEN(u32xN, a, EACH(a[K])); }
 INLINE u32xN u32_from_u64xN(u64xN a) { return __builtin_convertvector(a, u32xN); }
 INLINE u16xN u16_from_u32xN(u32xN a) { return __builtin_convertvector(a, u16xN); }
 INLINE u8xN u8_from_u32xN(u32xN a) { return __builtin_convertvector(u16_from_u32xN(a), u8xN); }
+
+/* A copy whose address can be taken without driving the original, perhaps a sum, out of its register. */
+INLINE fWxN detach_fWxN(fWxN a) { return a; }
