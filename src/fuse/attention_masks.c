@@ -13,8 +13,7 @@ typedef struct Masks {
 
 static bool is_matrix(const Masks *masks, const Expr *read)
 {
-    return read->kind == EXPR_READ &&
-           expr_varies_along(masks->fuser->arena, read, masks->attention->rows) &&
+    return read->tensor && expr_varies_along(masks->fuser->arena, read, masks->attention->rows) &&
            expr_varies_along(masks->fuser->arena, read, masks->attention->keys);
 }
 

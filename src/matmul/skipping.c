@@ -118,7 +118,7 @@ static const Expr *offset_in(ExprPool *pool, const Expr *sum, int at)
 {
     switch (sum->op.op) {
     case OP_ADD: return sum->args[!at];
-    case OP_SUBTRACT: return at ? NULL : unary(pool, OP_NEGATE, sum->args[1]);
+    case OP_SUBTRACT: return at || !sum->args[1] ? NULL : unary(pool, OP_NEGATE, sum->args[1]);
     case OP_FMA:
         return at < 2 ? sum->args[2] : expr_binary(pool, OP_MULTIPLY, sum->args[0], sum->args[1]);
     default: return NULL;
