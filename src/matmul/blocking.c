@@ -100,7 +100,7 @@ static int64_t whole_runs(const Choice *c, int64_t run, int64_t most)
         if (run % part == 0)
             return part;
     int64_t unit = run * c->descriptor->lanes / gcd_i64(run, c->descriptor->lanes);
-    unit = unit <= most ? unit : run;
+    unit = max_i64(unit <= most ? unit : run, 1);
     return unit * even_part(ceil_div(c->descriptor->depth, unit), most / unit);
 }
 
