@@ -103,7 +103,7 @@ def test_a_resident_loop_holds_reductions_and_large_carries():
         return x, y
 
     def step(xp, x, y):
-        return softmax(xp, xp.roll(x, 1, 1) * 9, 1), xp.roll(y, 3) + x.max()
+        return softmax(xp, xp.roll(x, 1, 1) * 9, 1), xp.roll(y, 3) + x.max() + y[:9].mean()
 
     def looped(x, y):
         return lax.fori_loop(0, 7, lambda _, carry: step(jnp, *carry), (x, y))

@@ -66,9 +66,11 @@ def error_of(fn, dtype=np.float32):
     ("precision", "may_round"),
     [("default", True), ("high", True), ("highest", False), ("F32_F32_F32", False)],
 )
-def test_precision_decides_whether_operands_are_rounded(precision, may_round):
+def test_precision_decides_whether_operands_are_rounded(precision, may_round, request):
     error = error_of(lambda a, b: jnp.matmul(a, b, precision=precision))
-    assert 1e-5 < error < 1e-3 if may_round else error < 1e-6
+    assert error < (1e-3 if may_round else 1e-6)
+    # The real library is free not to round.
+    assert error > 1e-5 or not may_round or request.config.getoption("gpu")
 
 
 @pytest.mark.parametrize(("dtype", "rounding"), [(np.float16, 2.2e-4), (jnp.bfloat16, 1.75e-3)])

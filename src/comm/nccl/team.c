@@ -4,9 +4,11 @@
 
 #include "backend/host.h"
 
-#define EACH_RANK(rank, team) /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */       \
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declarator */
+#define EACH_RANK(rank, team)                                                                      \
     for (__typeof__(&(team)->ranks[0]) rank = (team)->ranks; rank < (team)->ranks + (team)->size;  \
          rank++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 Status nccl_check(const Team *team, ncclResult_t result, const char *action, Error *error)
 {
@@ -168,7 +170,7 @@ static void end_communicators(Team *team, ncclResult_t (*end)(ncclComm_t))
 {
     EACH_RANK(rank, team)
     {
-        if (rank->communicator && cuda_enter(rank->device, &(Error){0}) == OK) {
+        if (rank->device && rank->communicator && cuda_enter(rank->device, &(Error){0}) == OK) {
             end(rank->communicator);
             cuda_leave(rank->device, OK);
         }
@@ -185,7 +187,7 @@ void team_abort(Team *team, const Error *cause)
     end_communicators(team, team->comm->nccl->ncclCommAbort);
     EACH_RANK(rank, team)
     {
-        if (rank->stream && cuda_enter(rank->device, &(Error){0}) == OK) {
+        if (rank->device && rank->stream && cuda_enter(rank->device, &(Error){0}) == OK) {
             rank->device->cu.cuStreamSynchronize(rank->stream);
             cuda_leave(rank->device, OK);
         }
@@ -218,7 +220,7 @@ void team_disconnect(Team *team)
     end_communicators(team, is_quiet ? nccl->ncclCommDestroy : nccl->ncclCommAbort);
     EACH_RANK(rank, team)
     {
-        if (rank->stream && cuda_enter(rank->device, &ignored) == OK) {
+        if (rank->device && rank->stream && cuda_enter(rank->device, &ignored) == OK) {
             cuda_close_stream(rank->device, rank->stream);
             cuda_leave(rank->device, OK);
         }

@@ -103,24 +103,32 @@ static void fault(const char *what)
                 b.z, t.x, t.y, t.z);
 }
 
-/* Says whether the warp was at a shuffle. */
+static void check_shuffle(const Fiber *lanes, int count, int own)
+{
+    if (!(running->mask >> own & 1) || !(running->mask >> (own ^ running->distance) & 1))
+        fault("a shuffle's mask leaves out a lane that it uses");
+    for (int lane = 0; lane < WARP; lane++)
+        if (running->mask >> lane & 1 &&
+            (lane >= count || lanes[lane].state != AT_SHUFFLE ||
+             lanes[lane].line != running->line || lanes[lane].mask != running->mask))
+            fault("a shuffle waits for a lane that does not come");
+}
+
+/* Says whether any of the warp was at a shuffle. */
 static bool exchange(Fiber *lanes, int count)
 {
-    int waiting = 0;
-    for (int lane = 0; lane < count; lane++)
-        waiting += lanes[lane].state == AT_SHUFFLE;
-    for (int lane = 0; waiting && lane < count; lane++) {
+    bool was_waiting = false;
+    for (int lane = 0; lane < count; lane++) {
         running = &lanes[lane];
-        if (running->state != AT_SHUFFLE || running->line != lanes[0].line)
-            fault("a warp diverges at a shuffle");
-        if (running->mask != (count == WARP ? ~0u : (1u << count) - 1))
-            fault("a shuffle's mask is not the lanes of its warp");
-        if ((lane ^ running->distance) >= count)
-            fault("a shuffle reads a lane that does not exist");
+        if (running->state != AT_SHUFFLE)
+            continue;
+        check_shuffle(lanes, count, lane);
         running->received = lanes[lane ^ running->distance].value;
-        running->state = READY;
+        was_waiting = true;
     }
-    return waiting;
+    for (int lane = 0; lane < count; lane++)
+        lanes[lane].state = lanes[lane].state == AT_SHUFFLE ? READY : lanes[lane].state;
+    return was_waiting;
 }
 
 static void run_warp(Fiber *lanes, int count, bool is_reversed)
