@@ -1,4 +1,4 @@
-"""Every use of JAX's private API, so that a new JAX version means reading one file."""
+"""The plugin's use of JAX's private API. Only the modules named like this one have any."""
 
 import functools
 import inspect
