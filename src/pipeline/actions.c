@@ -140,8 +140,8 @@ static void add_outputs(Pipeliner *p, Agenda *agenda, const Node *node, Values f
 {
     FOR_EACH (result, node->results) {
         Layout layout = natural_layout(p, firsts.items[result_at], fact_of(p, result)->home);
-        vec_push(p->scratch, &action->outputs, add_copy(p, agenda, layout));
-        define_copy(p, result, vec_last(action->outputs));
+        action->outputs.items[result_at] = add_copy(p, agenda, layout);
+        define_copy(p, result, action->outputs.items[result_at]);
     }
 }
 
@@ -177,6 +177,8 @@ static Status add_control(Pipeliner *p, const Task *task, Agenda *agenda)
     bool is_loop = node->op == OP_WHILE;
     Action action = {is_loop ? ACTION_WHILE : ACTION_CASE, p->everywhere, task->location,
                      .follows = -1};
+    int count = node->results.count;
+    action.outputs = (Copies){NEW_ARRAY(p->scratch, Copy *, count), count, count};
     if (is_loop)
         add_outputs(p, agenda, node, node->operands, &action);
     FOR_EACH (operand, node->operands)

@@ -84,8 +84,10 @@ Copies add_run(Pipeliner *p, Agenda *agenda, int routine, Copies inputs, Locatio
 {
     const Routine *called = &p->routines.items[routine];
     Action run = {ACTION_RUN, called->home, location, inputs, .routine = routine, .follows = -1};
-    FOR_EACH (type, called->program->distribution.results)
-        vec_push(p->scratch, &run.outputs, add_copy(p, agenda, (Layout){called->home, type}));
+    ShardedTypes types = called->program->distribution.results;
+    run.outputs = (Copies){NEW_ARRAY(p->scratch, Copy *, types.count), types.count, types.count};
+    FOR_EACH (type, types)
+        run.outputs.items[type_at] = add_copy(p, agenda, (Layout){called->home, type});
     FOR_EACH (input, inputs)
         for (Copy *copy = input; copy && !copy->first_stage; copy = copy->original)
             copy->first_stage = called->stage;
