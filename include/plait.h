@@ -122,13 +122,13 @@ typedef struct plait_allocator {
 typedef struct plait_client_options {
     size_t size;
     const plait_allocator *allocator; /* the source of all heap memory; malloc by default */
-    const char *devices;              /* PLAIT_DEVICES: "cpu" (the default), "cpu:N", "opencl" */
-    const char *engine;               /* PLAIT_ENGINE: "auto", "compiled" or "reference" */
-    const char *cache_dir;            /* PLAIT_CACHE_DIR: where compiled kernels are kept */
-    const char *compiler;             /* PLAIT_CC: the C compiler's command */
-    const char *isa;                  /* PLAIT_ISA: an instruction set narrower than the host's */
-    const char *dump_dir;             /* PLAIT_DUMP: receives the output of each pass */
-    int64_t threads;                  /* PLAIT_THREADS: the most threads that compute */
+    const char *devices;   /* PLAIT_DEVICES: "cpu" (default), "opencl" or "cuda"; or "cpu:N" */
+    const char *engine;    /* PLAIT_ENGINE: "auto", "compiled" or "reference" */
+    const char *cache_dir; /* PLAIT_CACHE_DIR: where compiled kernels are kept */
+    const char *compiler;  /* PLAIT_CC: the C compiler's command */
+    const char *isa;       /* PLAIT_ISA: an instruction set narrower than the host's */
+    const char *dump_dir;  /* PLAIT_DUMP: receives the output of each pass */
+    int64_t threads;       /* PLAIT_THREADS: the most threads that compute */
     /* Told once of what is no failure but matters: that there is no usable C compiler and programs
      * will be slow, or that a device rounds in its own way. `message` is valid only during the
      * call. */
