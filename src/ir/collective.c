@@ -175,6 +175,7 @@ static Status read_parts(Arena *arena, Collective *c, Error *error)
     Part *parts = NEW_ARRAY(arena, Part, c->part_count);
     c->parts = parts;
     int gives = collective_input_chunks(c, 0), takes = collective_output_chunks(c, 1);
+    ENSURE(arena, gives > 0);
     for (int at = 0; at < c->part_count; at++) {
         Type input = given.items[at]->type, output = taken.items[at]->type;
         int64_t count = type_count(input) / gives;

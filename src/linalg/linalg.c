@@ -84,6 +84,7 @@ static void factor_lu(const Problem *p)
 {
     Code *c = p->code;
     int rows = (int)p->shape.rows, columns = (int)p->shape.columns;
+    ENSURE(c->arena, p->results[1].tensor && p->results[2].tensor);
     Matrix a = {{0}};
     for (int k = 0; k < columns; k++)
         for (int i = 0; i < rows; i++)
@@ -114,6 +115,7 @@ static void factor_cholesky(const Problem *p)
 {
     Code *c = p->code;
     int n = (int)p->shape.rows, down = p->shape.is_lower ? 1 : n, across = n + 1 - down;
+    ENSURE(c->arena, p->results[1].tensor);
     Matrix a = {{0}};
     Register status = number(c, 0);
     for (int j = 0; j < n; j++) {
@@ -175,6 +177,7 @@ static void write_problem(Code *c, const Node *node, SmallLinalg shape, Register
         p.operands[operand_at] = part_of(c, operand, shape.batch, which);
     FOR_EACH (result, node->results)
         p.results[result_at] = part_of(c, result, shape.batch, which);
+    ENSURE(c->arena, p.operands[0].tensor && p.results[0].tensor);
     switch (shape.kind) {
     case LINALG_LU: factor_lu(&p); break;
     case LINALG_CHOLESKY: factor_cholesky(&p); break;

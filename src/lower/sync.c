@@ -170,7 +170,7 @@ static const Storage *find_excess(const NestTree *tree)
     FOR_EACH (storage, tree->storages) {
         if (!shared_bytes(storage))
             continue;
-        if (state_of(tree, storage->stage)->team != team) {
+        if (!largest || state_of(tree, storage->stage)->team != team) {
             team = state_of(tree, storage->stage)->team;
             largest = storage;
             total = 0;

@@ -100,6 +100,7 @@ static LaunchStages start_launch(const Chunking *c, Definition reduction, Axes f
 static const Tensor *store_by_chunk(const Chunking *c, LaunchStages *launch)
 {
     Arena *arena = c->schedule->arena;
+    ENSURE(arena, launch->stages.items);
     const Stage *reduction = launch->stages.items[0];
     Definition copy = {.phase = reduction->definition.phase + !reduction->definition.is_running,
                        .axes = c->rows,
