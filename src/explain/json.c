@@ -1,43 +1,10 @@
+#include "base/quote.h"
 #include "explain/pipeline.h"
 #include "explain/summary.h"
 
 #include <inttypes.h>
 
 enum { JSON_VERSION = 1 };
-
-/* The length of the well-formed UTF-8 character of several bytes at `at`, or 0. */
-static int sequence_length(const unsigned char *at)
-{
-    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    if (*at < 0xc0 || *at >= 0xf8)
-        return 0;
-    int length = *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : 2;
-    uint32_t code = *at & (0x7fu >> length);
-    for (int k = 1; k < length; k++) {
-        if ((at[k] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (at[k] & 0x3fu);
-    }
-    bool is_surrogate = code >= 0xd800 && code < 0xe000;
-    return code >= least[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
-}
-
-/* Names come from the user's program, and may hold any bytes. */
-static void write_string(Text *text, const char *string)
-{
-    text_add(text, "\"");
-    for (const unsigned char *at = (const unsigned char *)(string ? string : ""); *at;) {
-        int length = *at < 0x80 ? 1 : sequence_length(at);
-        if (!length)
-            text_add(text, "\\ufffd");
-        else if (*at < ' ' || *at == '"' || *at == '\\')
-            text_printf(text, "\\u%04x", *at);
-        else
-            text_append(text, (const char *)at, (size_t)length);
-        at += length ? length : 1;
-    }
-    text_add(text, "\"");
-}
 
 static void write_grid(Text *text, const ProgramKernel *kernel)
 {
@@ -53,16 +20,16 @@ static void write_launch(Text *text, const Program *program, const Step *step)
 {
     const ProgramKernel *kernel = &program->kernels.items[step->kernel];
     text_printf(text, ", \"kernel\": %d, \"symbol\": ", step->kernel);
-    write_string(text, kernel->source.symbol);
+    text_add_json(text, kernel->source.symbol);
     text_add(text, ", \"scheduler\": ");
-    write_string(text, kernel->scheduler);
+    text_add_json(text, kernel->scheduler);
     text_printf(text, ", \"tasks\": %" PRId64 ", \"scratch_bytes\": %" PRId64 ", \"matmul\": %s",
                 kernel->task_count, kernel->scratch_bytes, step->plan ? "true" : "false");
     if (target_is_gpu(&program->target))
         write_grid(text, kernel);
     FOR_EACH (reason, kernel->barriers) {
         text_add(text, reason_at ? ", " : ", \"barrier_reasons\": [");
-        write_string(text, reason);
+        text_add_json(text, reason);
     }
     text_add(text, kernel->barriers.count ? "]" : "");
 }
@@ -88,7 +55,7 @@ static void write_summary(Text *text, const StepSummary *summary)
     text_add(text, "}, \"lines\": [");
     FOR_EACH (place, summary->lines) {
         text_add(text, place_at ? ", {\"file\": " : "{\"file\": ");
-        write_string(text, place.file);
+        text_add_json(text, place.file);
         text_printf(text, ", \"line\": %d}", place.line);
     }
     text_add(text, "]");
@@ -139,7 +106,7 @@ static void write_pipeline(Text *text, const Program *program)
     text_add(text, "],\n  \"routines\": [");
     FOR_EACH (routine, program->pipeline->routines) {
         text_add(text, routine_at ? ",\n    {\"stage\": " : "\n    {\"stage\": ");
-        write_string(text, routine.stage);
+        text_add_json(text, routine.stage);
         text_add(text, ", \"steps\": ");
         write_steps(text, program, &routine.steps, 6);
         text_add(text, "}");
@@ -164,7 +131,7 @@ static void write_place(Text *text, const ShardedType *type, const char *stage)
         text_add(text, "]");
     }
     text_add(text, "], \"stage\": ");
-    write_string(text, stage);
+    text_add_json(text, stage);
     text_add(text, "}");
 }
 
