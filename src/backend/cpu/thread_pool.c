@@ -48,7 +48,7 @@ struct ThreadPool {
     int thread_count;
     atomic_bool is_stopping;
     alignas(APART) atomic_bool is_busy;
-    atomic_int share_count;
+    atomic_int share_count, callers_core;
     _Atomic int64_t unfinished_units;
     Loop loop;
     Thread threads[]; /* the first stands for the caller */
@@ -81,9 +81,15 @@ static bool loop_has_ended(Thread *caller)
     return atomic_load(&caller->pool->unfinished_units) == 0;
 }
 
-/* Only an idle worker yields: it may be on the caller's core, whereas a caller that gave way to
- * another process would lose a whole time slice. */
-static bool spin_until(Thread *thread, Condition *holds, int64_t nanoseconds, bool yields)
+static bool is_on_callers_core(const Thread *thread)
+{
+    const ThreadPool *pool = thread->pool;
+    return thread != pool->threads &&
+           sched_getcpu() == atomic_load_explicit(&pool->callers_core, memory_order_relaxed);
+}
+
+/* A thread gives way only to the caller: giving way to another process costs a whole time slice. */
+static bool spin_until(Thread *thread, Condition *holds, int64_t nanoseconds)
 {
     for (int64_t deadline = 0;;) {
         for (int pauses = 0; pauses < PAUSES_PER_CHECK; pauses++) {
@@ -96,7 +102,7 @@ static bool spin_until(Thread *thread, Condition *holds, int64_t nanoseconds, bo
             deadline = now + nanoseconds;
         if (now >= deadline)
             return false;
-        if (yields)
+        if (is_on_callers_core(thread))
             sched_yield();
     }
 }
@@ -155,7 +161,7 @@ static void *work(void *context)
     fesetenv(FE_DFL_ENV);
     sleep_unless(self, has_orders);
     while (!atomic_load(&pool->is_stopping)) {
-        if (spin_until(self, has_orders, WORKER_SPIN_NANOSECONDS, true))
+        if (spin_until(self, has_orders, WORKER_SPIN_NANOSECONDS))
             take_part(pool, (int)(self - pool->threads));
         else
             sleep_unless(self, has_orders);
@@ -175,13 +181,14 @@ void thread_pool_run(ThreadPool *pool, int64_t task_count, int64_t cycles, TaskR
     int64_t units = ceil_div(task_count, pool->loop.tasks_per_unit);
     atomic_store_explicit(&pool->unfinished_units, units, memory_order_relaxed);
     atomic_store_explicit(&pool->share_count, shares, memory_order_relaxed);
+    atomic_store_explicit(&pool->callers_core, sched_getcpu(), memory_order_relaxed);
     for (int t = 0; t < shares; t++)
         atomic_store(&pool->threads[t].share,
                      pack_share(units * t / shares, units * (t + 1) / shares));
     for (int t = 1; t < shares; t++)
         wake(&pool->threads[t]);
     take_part(pool, 0);
-    while (!spin_until(&pool->threads[0], loop_has_ended, CALLER_SPIN_NANOSECONDS, false))
+    while (!spin_until(&pool->threads[0], loop_has_ended, CALLER_SPIN_NANOSECONDS))
         sleep_unless(&pool->threads[0], loop_has_ended);
     atomic_store_explicit(&pool->is_busy, false, memory_order_release);
 }
