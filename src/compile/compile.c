@@ -7,6 +7,7 @@
 #include "manual/program.h"
 #include "pipeline/pipeline.h"
 #include "plan/abreast.h"
+#include "plan/defer.h"
 #include "plan/plan.h"
 #include "plan/resident.h"
 #include "simplify/simplify.h"
@@ -106,6 +107,7 @@ static Status pass_fuse(Compilation *c)
     bool fuses_attention = !c->options->stores_scores && !target_is_gpu(&c->options->target);
     c->partition =
         fuse_function(c->scratch, c->module, c->entry, &c->options->target, fuses_attention);
+    defer_results(c->scratch, c->module, c->program, c->partition);
     return schedule_collectives(c->scratch, c->program, c->partition, c->options->processes,
                                 c->error);
 }

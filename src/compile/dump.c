@@ -110,9 +110,9 @@ static void describe_block(Text *text, Steps steps, int indent)
 
 void describe_steps(Text *text, const Program *program)
 {
-    static const char *const kinds[] = {"argument", "result", "constant", "temporary at"};
+    static const char *const kinds[] = {"argument", "result", "constant", "temporary"};
     FOR_EACH (slot, program->slots)
-        text_printf(text, "s%d: %" PRId64 " bytes, %s %" PRId64 "\n", slot_at, slot.bytes,
-                    kinds[slot.kind], slot.kind == SLOT_TEMPORARY ? slot.offset : slot.index);
+        text_printf(text, "s%d: %" PRId64 " bytes, %s %d at %" PRId64 "\n", slot_at, slot.bytes,
+                    kinds[slot.kind], slot.index, slot.offset);
     describe_block(text, program->steps, 0);
 }

@@ -64,8 +64,6 @@ static Slot link_slot(const Routine *routine, Slot slot)
         return slot;
     if (slot.kind == SLOT_TEMPORARY)
         slot.index = own->arguments.count + own->results.count;
-    else
-        slot.offset = 0;
     if (slot.kind == SLOT_RESULT)
         slot.index += own->arguments.count;
     slot.kind = SLOT_BOUND;

@@ -13,9 +13,10 @@ enum {
 static bool overlap(const Program *program, int first, int second)
 {
     const Slot *a = &program->slots.items[first], *b = &program->slots.items[second];
+    bool share_block = a->kind == b->kind && (a->kind == SLOT_TEMPORARY ||
+                                              (a->kind == SLOT_RESULT && a->index == b->index));
     return first == second ||
-           (a->kind == SLOT_TEMPORARY && b->kind == SLOT_TEMPORARY &&
-            a->offset < b->offset + b->bytes && b->offset < a->offset + a->bytes);
+           (share_block && a->offset < b->offset + b->bytes && b->offset < a->offset + a->bytes);
 }
 
 static const ProgramKernel *kernel_of(const Program *program, const Step *step)

@@ -10,6 +10,9 @@
  * wait for each other's stores. A few spare lines after each large block keep them out of step. */
 enum { PAGE_BYTES = 4096, STAGGER_BYTES = 5 * BUFFER_ALIGNMENT };
 
+/* Smaller temporaries may yet become a resident loop's own variables. */
+enum { LEAST_LODGER_BYTES = PAGE_BYTES, MOST_HOSTS_TRIED = 64 };
+
 static int64_t room_for(const Allocation *allocation)
 {
     int64_t bytes = round_up(allocation->slot.bytes, BUFFER_ALIGNMENT);
@@ -22,8 +25,9 @@ static int compare_births(const void *left, const void *right)
     return a->born != b->born ? a->born - b->born : a->number - b->number;
 }
 
-/* Drops the dead from `live`, which is in order of offset, and adds `born` in its tightest gap. */
-static void place(Arena *arena, Allocations *live, Allocation *born)
+/* Drops the dead from `live`, which is in order of offset, and adds `born` in its tightest gap, if
+ * it then ends within `capacity`. */
+static bool place(Arena *arena, Allocations *live, Allocation *born, int64_t capacity)
 {
     int kept = 0, place_at = -1;
     int64_t end = 0, tightest = INT64_MAX;
@@ -39,29 +43,71 @@ static void place(Arena *arena, Allocations *live, Allocation *born)
         end = other->slot.offset + room_for(other);
         live->items[kept++] = other;
     }
+    live->count = kept;
     if (place_at < 0) {
+        if (born->slot.bytes > capacity - end)
+            return false;
         place_at = kept;
         born->slot.offset = end;
     }
-    live->count = kept;
     vec_push(arena, live, born);
     memmove(live->items + place_at + 1, live->items + place_at,
             (size_t)(kept - place_at) * sizeof born);
     live->items[place_at] = born;
+    return true;
+}
+
+static Allocations by_birth(Arena *arena, Allocations allocations, SlotKind kind,
+                            int64_t least_bytes)
+{
+    Allocations chosen = {0};
+    FOR_EACH (allocation, allocations)
+        if (allocation->slot.kind == kind && allocation->slot.bytes >= least_bytes &&
+            !allocation->same_as)
+            vec_push(arena, &chosen, allocation);
+    if (chosen.count)
+        qsort(chosen.items, (size_t)chosen.count, sizeof *chosen.items, compare_births);
+    return chosen;
+}
+
+static int first_born_after(Allocations sorted, int time)
+{
+    int low = 0;
+    for (int high = sorted.count; low < high;) {
+        int middle = low + (high - low) / 2;
+        if (sorted.items[middle]->born > time)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* The result that is born soonest is tried first, which leaves the late ones for the long-lived. */
+void lodge_in_results(Arena *arena, Allocations allocations)
+{
+    Allocations hosts = by_birth(arena, allocations, SLOT_RESULT, LEAST_LODGER_BYTES),
+                guests = by_birth(arena, allocations, SLOT_TEMPORARY, LEAST_LODGER_BYTES);
+    Allocations *lodgers = NEW_ARRAY(arena, Allocations, hosts.count);
+    FOR_EACH (guest, guests) {
+        int first = first_born_after(hosts, guest->dies);
+        for (int h = first; h < hosts.count && h < first + MOST_HOSTS_TRIED; h++) {
+            const Slot *host = &hosts.items[h]->slot;
+            if (guest->slot.bytes <= host->bytes && place(arena, &lodgers[h], guest, host->bytes)) {
+                guest->slot.kind = SLOT_RESULT;
+                guest->slot.index = host->index;
+                break;
+            }
+        }
+    }
 }
 
 int64_t place_temporaries(Arena *arena, Allocations allocations)
 {
-    Allocations waiting = {0}, live = {0};
-    FOR_EACH (allocation, allocations)
-        if (allocation->slot.kind == SLOT_TEMPORARY && allocation->slot.bytes &&
-            !allocation->same_as)
-            vec_push(arena, &waiting, allocation);
-    if (waiting.count)
-        qsort(waiting.items, (size_t)waiting.count, sizeof *waiting.items, compare_births);
+    Allocations waiting = by_birth(arena, allocations, SLOT_TEMPORARY, 1), live = {0};
     int64_t total = 0;
     FOR_EACH (allocation, waiting) {
-        place(arena, &live, allocation);
+        place(arena, &live, allocation, INT64_MAX);
         total = max_i64(total, allocation->slot.offset + room_for(allocation));
     }
     return total;

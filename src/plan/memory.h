@@ -22,6 +22,9 @@ typedef struct Allocation {
 
 typedef VEC(Allocation *) Allocations;
 
+/* Moves temporaries into the memory of results that are not yet born when they die. */
+void lodge_in_results(Arena *arena, Allocations allocations);
+
 /* Gives offsets to the temporaries so that those alive together do not overlap; returns the total.
  */
 int64_t place_temporaries(Arena *arena, Allocations allocations);

@@ -10,7 +10,7 @@
 
 typedef enum SlotKind {
     SLOT_ARGUMENT,  /* argument `index` */
-    SLOT_RESULT,    /* the fresh memory of result `index` */
+    SLOT_RESULT,    /* `offset` bytes into result `index`, whose memory may serve others first */
     SLOT_CONSTANT,  /* holds `literal`, expanded when the program is loaded */
     SLOT_TEMPORARY, /* `offset` bytes into the run's one block of temporary_bytes */
     SLOT_BOUND,     /* a routine's: `offset` bytes into slot `index` of the step that runs it */

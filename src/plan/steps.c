@@ -211,6 +211,7 @@ void plan_steps(const Generator *generator, Module *module, const Function *entr
             *slot = (Slot){
                 .kind = SLOT_RESULT, .index = r, .bytes = slot->bytes, .element = slot->element};
     }
+    lodge_in_results(scratch, planner.allocations);
     program->temporary_bytes = place_temporaries(scratch, planner.allocations);
     number_slots(program, scratch, planner.allocations);
 }

@@ -14,7 +14,9 @@ static void bind_slots(const Run *run, char *workspace)
         switch (is_at_home(slot->home, run->placement->place) ? slot->kind : SLOT_BOUND) {
         case SLOT_BOUND: *address = NULL; break;
         case SLOT_ARGUMENT: *address = run->arguments[slot->index]->memory.address; break;
-        case SLOT_RESULT: *address = run->results[slot->index]->memory.address; break;
+        case SLOT_RESULT:
+            *address = (char *)run->results[slot->index]->memory.address + slot->offset;
+            break;
         case SLOT_CONSTANT: *address = constants + offsets[at]; break;
         case SLOT_TEMPORARY: *address = workspace + offsets[at]; break;
         }

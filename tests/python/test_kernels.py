@@ -273,3 +273,18 @@ def test_small_kernels_side_by_side_keep_their_dependences():
     arrays = [normal(16 + at, 70 + at) for at in range(12)]
     check(functools.partial(chains, jnp), functools.partial(chains, np), *arrays)
     assert "side by side" in str(plait.explain(functools.partial(chains, jnp), *arrays))
+
+
+def test_temporaries_live_in_results_that_are_not_yet_computed():
+    def outer_of_chain(x, w, y):
+        hidden = jnp.tanh(jnp.tanh(x @ w) @ w)
+        return (hidden @ w).T @ y, hidden.sum(0) @ w
+
+    def oracle(x, w, y):
+        hidden = np.tanh(np.tanh(x @ w) @ w)
+        return (hidden @ w).T @ y, hidden.sum(0) @ w
+
+    x, w, y = normal(32, 128), normal(128, 128) / 12, normal(32, 1000)
+    check(outer_of_chain, oracle, x, w, y)
+    # Only the operand of the last product needs room of its own.
+    assert plait.explain(outer_of_chain, x, w, y).temporary_bytes < 1.25 * x.nbytes
