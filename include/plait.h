@@ -336,6 +336,16 @@ PLAIT_API plait_status plait_explain(const plait_executable *executable,
 /* One of the counts, by its key in the JSON, such as "kernels"; -1 if there is no such key. */
 PLAIT_API int64_t plait_explain_count(const plait_executable *executable, const char *key);
 
+/* Records the client's kernels, transfers and compiles, for Perfetto, until plait_trace_stop or
+ * plait_client_destroy writes them to `path`. The file is created now. A trace in progress, such as
+ * one that PLAIT_TRACE began, is stopped first. */
+PLAIT_API plait_status plait_trace_start(plait_client *client, const char *path,
+                                         plait_error *error);
+
+/* Writes the work that has ended, without waiting for the rest. Does nothing if there is no trace.
+ */
+PLAIT_API plait_status plait_trace_stop(plait_client *client, plait_error *error);
+
 /* Frees text or bytes that came from this client's executables or graphs. Accepts NULL memory. */
 PLAIT_API void plait_free(plait_client *client, void *memory);
 

@@ -3,6 +3,7 @@
 #define PLAIT_BACKEND_BACKEND_H
 
 #include "plan/program.h"
+#include "trace/trace.h"
 
 typedef struct Device Device;
 typedef struct LoadedKernel LoadedKernel;
@@ -20,6 +21,7 @@ typedef struct DeviceOptions {
     /* If the compiler proves unusable, loads make do with the disk cache, or else fail with
      * ERR_NO_COMPILER. */
     bool is_compiler_optional;
+    Tracer tracer;
 } DeviceOptions;
 
 typedef struct Memory {

@@ -178,7 +178,10 @@ static Status run_passes(void *context)
         /* A schedule by hand is for the graph as it was read, and makes it one unit. */
         if (c->by_hand && passes[p].product <= PRODUCT_PARTITION)
             continue;
+        int64_t start = trace_begin(c->options->tracer);
         TRY(passes[p].run(c));
+        if (p > 0) /* the reading itself is over by now */
+            trace_end(c->options->tracer, TRACK_COMPILES, start, passes[p].name, NULL, 0);
         if (p > 0 && passes[p].product == PRODUCT_GRAPH &&
             verify_module(c->module, c->error) != OK) {
             error_prefix(c->error, "internal error after the %s pass: ", passes[p].name);

@@ -4,6 +4,7 @@
 
 #include "matmul/cache.h"
 #include "plan/collectives.h"
+#include "trace/trace.h"
 
 typedef enum Engine {
     ENGINE_AUTO,      /* the evaluator for tiny straight-line programs, kernels for the rest */
@@ -21,6 +22,7 @@ typedef struct CompileOptions {
     bool lacks_compiler;     /* ENGINE_AUTO then leaves every program to the evaluator */
     bool stores_scores;      /* attention is not fused, so nothing in it is skipped */
     const char *dump_folder; /* receives each pass's output; NULL for none */
+    Tracer tracer;
 } CompileOptions;
 
 /* Compiles `main` of a verified module, which it rewrites. The program lives in the module's arena,

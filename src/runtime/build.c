@@ -49,7 +49,10 @@ Status executable_build_with(Client *client, const Recipe *recipe, CompileOption
     FloatMode mode;
     float_mode_enter(&mode);
     const Program *program = NULL;
+    int64_t start = trace_begin(options.tracer);
     Status status = arena_guard(reading.arena, error, read_program, &reading);
+    trace_end(options.tracer, TRACK_COMPILES, start, "read", "bytes",
+              (int64_t)recipe->program.size);
     if (status == OK)
         status = compile_module(reading.module, &options, &program, error);
     float_mode_leave(&mode);
@@ -58,8 +61,10 @@ Status executable_build_with(Client *client, const Recipe *recipe, CompileOption
         return status;
     }
     Digest source = digest_bytes(recipe->program.data, recipe->program.size);
+    start = trace_begin(options.tracer);
     TRY(executable_load_with(client, program, source, recipe->devices, options.matmuls, executable,
                              error));
+    trace_end(options.tracer, TRACK_COMPILES, start, "load", NULL, 0);
     (*executable)->recipe = reading.recipe;
     return OK;
 }
@@ -88,13 +93,17 @@ Status executable_build(Client *client, const Recipe *recipe, Executable **execu
         first = first ? first : client_executor(client, device);
     }
     options.matmuls = (first ? first : client->executors)->matmuls;
+    options.tracer = (first ? first : client->executors)->tracer;
+    int64_t start = trace_begin(options.tracer);
     Status status = executable_build_with(client, recipe, options, executable, error);
-    if (status != ERR_NO_COMPILER)
-        return status;
-    tell_of_no_compiler(client, error->message);
-    /* The passes have rewritten the module, so it is read again. */
-    options.lacks_compiler = true;
-    return executable_build_with(client, recipe, options, executable, error);
+    if (status == ERR_NO_COMPILER) {
+        tell_of_no_compiler(client, error->message);
+        /* The passes have rewritten the module, so it is read again. */
+        options.lacks_compiler = true;
+        status = executable_build_with(client, recipe, options, executable, error);
+    }
+    observe_compile(options.tracer, status == OK ? *executable : NULL, start);
+    return status;
 }
 
 Status executable_compile(Client *client, const char *name, const void *bytes, size_t size,

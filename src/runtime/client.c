@@ -2,6 +2,7 @@
 #include "base/arith.h"
 #include "runtime/settings.h"
 #include "runtime/tune.h"
+#include "trace/recorder.h"
 
 /* Handing work to a stream's thread and hearing back takes two wake-ups, about 0.1 ms. That pays
  * as soon as the caller has a core or another device to go on with. If one device computes on every
@@ -40,7 +41,9 @@ static Status open_executor(Client *client, const Settings *settings, Error *err
     executor->client = client;
     executor->index = client_topology(client)->first_device + client->executor_count;
     executor->threads = (int)max_i64(settings->threads / settings->device_count, 1);
+    executor->tracer = (Tracer){client->trace, executor->index};
     DeviceOptions options = {.allocator = &client->allocator,
+                             .tracer = executor->tracer,
                              .target = client->compile_options.target,
                              .threads = executor->threads,
                              .compiler_jobs = (int)min_i64(settings->threads, settings->cores),
@@ -105,10 +108,13 @@ static Status open_client(void *context)
     client->short_nanoseconds =
         can_overlap ? SHORT_NANOSECONDS : SHORT_WITHOUT_SPARE_CORE_NANOSECONDS;
     TRY(open_comm(client, opening->options, &settings, opening->error));
+    TRY(trace_create(&client->allocator, settings.backend->name,
+                     client_topology(client)->first_device, settings.device_count, &client->trace,
+                     opening->error));
     client->executors = NEW_ARRAY(client->arena, Executor, settings.device_count);
     while (client->executor_count < settings.device_count)
         TRY(open_executor(client, &settings, opening->error));
-    return OK;
+    return client_trace_to(client, settings.trace_path, opening->error);
 }
 
 Status client_create(const ClientOptions *options, Client **result, Error *error)
@@ -148,12 +154,14 @@ void client_destroy(Client *client)
         client_cancel(client);
     for (int at = 0; at < client->executor_count; at++)
         stream_stop(&client->executors[at]);
+    client_save_trace(client);
     comm_close(client->comm);
     for (int at = 0; at < client->executor_count; at++) {
         matmul_cache_destroy(client->executors[at].matmuls);
         pool_clear(&client->executors[at].pool);
         client->backend->close(client->executors[at].device);
     }
+    trace_destroy(client->trace);
     records_clear(&client->records);
     pthread_cond_destroy(&client->progress);
     pthread_mutex_destroy(&client->lock);

@@ -114,6 +114,7 @@ static Status describe_executable(void *context)
         .client = loading->client,
         .program = program,
         .references = 1,
+        .serial = ++loading->client->executables,
         .devices = devices,
         .own_devices = NEW_ARRAY(arena, int, devices.count),
         .placements = NEW_ARRAY(arena, Placement, devices.count),

@@ -252,6 +252,10 @@ Status interpret(const Interpreter *in, const Steps *steps)
     enum { LEAST_REPLAYED_STEPS = 3 };
     for (int at = 0; at < steps->count;) {
         TRY(check_cancelled(in));
+        if (in->observed) {
+            TRY(observe_step(in, &steps->items[at++], perform_step));
+            continue;
+        }
         if (steps->items[at].abreast > 1 && in->backend->launch_abreast) {
             launch_abreast(in, &steps->items[at]);
             at += steps->items[at].abreast;

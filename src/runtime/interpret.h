@@ -26,6 +26,9 @@ typedef struct Interpreter {
     const atomic_uint *cancellations;
     unsigned cancellations_at_start;
     struct Member *member; /* NULL if the device works alone */
+    /* Both are NULL unless the steps are being timed. */
+    const struct Executable *observed;
+    const struct Placement *placement;
     Error *error;
 } Interpreter;
 

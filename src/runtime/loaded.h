@@ -3,7 +3,7 @@
 #define PLAIT_RUNTIME_LOADED_H
 
 #include "eval/eval.h"
-#include "runtime/executable.h"
+#include "runtime/observe.h"
 #include "runtime/state.h"
 
 /* The program on one device. */
@@ -33,6 +33,8 @@ struct Executable {
     Digest fingerprint;
     Report report;
     CallSites call_sites;
+    int64_t serial; /* among the client's */
+    StepTimer timer;
 
     Share share; /* of every device, but in a pipeline */
     int64_t

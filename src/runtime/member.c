@@ -11,6 +11,7 @@ struct Flight {
     /* Copies for the back end to work on, if it cannot have the buffers themselves. */
     char *staging;
     size_t staging_bytes;
+    int64_t traced_start;
     bool is_on_device; /* the buffers are not in host memory */
     /* The inputs and the outputs, and then where staged outputs belong. */
     CommBuffer buffers[];
@@ -162,6 +163,7 @@ Status member_start(Member *member, const Step *step, void *const *addresses, Er
         if (is_at_home(program->slots.items[slot].home, member->placement->place))
             flight->buffers[first + slot_at] =
                 (CommBuffer){addresses[slot], program->slots.items[slot].bytes};
+    flight->traced_start = trace_begin(member->placement->executor->tracer);
     flight->is_on_device = !member->executable->client->backend->has_host_memory;
     bool is_staged = flight->is_on_device && collective->transport != TRANSPORT_NCCL;
     return take_off(member, flight, collective, is_staged, error);
@@ -183,7 +185,11 @@ static Status land(Member *member, Flight *flight, Error *error)
 
 Status member_wait(Member *member, const Step *step, Error *error)
 {
-    return land(member, flight_of(member, step), error);
+    Flight *flight = flight_of(member, step);
+    Status status = land(member, flight, error);
+    observe_collective(member->executable, member->placement, step->collective,
+                       flight->traced_start);
+    return status;
 }
 
 /* A failed evaluation frees its memory at once, so MPI is given copies. */

@@ -79,6 +79,11 @@ static Status set_up(Job *job, Error *error)
     TRY(take_workspace(job, &workspace, error));
     bind_slots(run, workspace);
     make_interpreter(run, workspace, error);
+    run->traced_start = trace_begin(job->executor->tracer);
+    if (run->traced_start || executable->timer.report) {
+        run->interpreter.observed = executable;
+        run->interpreter.placement = run->placement;
+    }
     if (run->member.ensemble)
         member_begin(&run->member, run->id);
     const ProgramArgument *arguments = executable->program->arguments.items;
@@ -121,6 +126,9 @@ static Status perform_runs(Job *const *jobs, int count, Error *error)
         Status finished = backend_finish(executable->client->backend, jobs[at]->executor->device,
                                          status == OK ? error : &later);
         status = status == OK ? finished : status;
+        const Run *run = jobs[at]->details;
+        if (run->traced_start)
+            observe_run(executable, run->placement, run->id, run->traced_start);
     }
     TRY(status);
     if (!executable->is_timed)

@@ -10,6 +10,7 @@ typedef struct Run {
     Placement *placement;
     unsigned cancellations;
     int64_t id;
+    int64_t traced_start;
     /* By argument: where the program finds it, and the memory to copy it from first, or NULL. */
     PoolBlock **arguments, **originals;
     PoolBlock **results;

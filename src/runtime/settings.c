@@ -95,6 +95,7 @@ Status settings_resolve(Arena *arena, const ClientOptions *options, Settings *se
         .compiler = option_or_variable(arena, options->compiler, "PLAIT_CC"),
         .cache_folder = option_or_variable(arena, options->cache_folder, "PLAIT_CACHE_DIR"),
         .dump_folder = option_or_variable(arena, options->dump_folder, "PLAIT_DUMP"),
+        .trace_path = option_or_variable(arena, NULL, "PLAIT_TRACE"),
     };
     if (!settings->cache_folder)
         settings->cache_folder = default_cache_folder(arena);

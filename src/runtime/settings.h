@@ -14,7 +14,7 @@ typedef struct Settings {
     Engine engine;
     bool stores_scores, autotunes;
     /* Each may be NULL. */
-    const char *isa, *compiler, *cache_folder, *dump_folder;
+    const char *isa, *compiler, *cache_folder, *dump_folder, *trace_path;
 } Settings;
 
 /* Runs under the guard of `arena`, which receives the strings. */

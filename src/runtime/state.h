@@ -21,6 +21,7 @@ struct Executor {
     MatmulCache *matmuls; /* has a lock of its own */
     Pool pool;
     Stream stream;
+    Tracer tracer;
 };
 
 typedef struct Listener {
@@ -68,6 +69,9 @@ struct Client {
     atomic_uint cancellations;
     Notices notices;
     atomic_bool has_told_of_no_compiler;
+    Trace *trace;
+    struct TraceFile *_Atomic trace_file;
+    _Atomic int64_t executables; /* ever loaded */
 
     pthread_mutex_t lock;
     pthread_cond_t progress; /* some job has ended */

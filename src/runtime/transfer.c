@@ -49,8 +49,11 @@ Status buffer_upload(Client *client, int device, Type type, const void *data,
     Status status = create_with_memory(executor, type, &client->succeeded, buffer, error);
     client_unlock(client);
     TRY(status);
+    int64_t start = trace_begin(executor->tracer);
     status = client->backend->write(executor->device, (*buffer)->storage->memory.address,
                                     &(HostArray){type, data, byte_strides}, error);
+    if (start)
+        trace_end(executor->tracer, TRACK_TRANSFERS, start, "upload", "bytes", type_bytes(type));
     if (status != OK) {
         buffer_destroy(*buffer);
         *buffer = NULL;
@@ -59,6 +62,7 @@ Status buffer_upload(Client *client, int device, Type type, const void *data,
 }
 
 typedef struct Transfer {
+    const char *name;
     Status (*move)(Device *device, void *to, const void *from, int64_t bytes, Error *error);
     void *to;
     const void *from;
@@ -71,8 +75,11 @@ static Status perform_transfer(Job *const *jobs, int count, Error *error)
     const Job *job = jobs[0];
     const Transfer *transfer = job->details;
     Executor *executor = job->executor;
+    int64_t start = trace_begin(executor->tracer);
     TRY(transfer->move(executor->device, transfer->to, transfer->from, transfer->bytes, error));
-    return backend_finish(executor->client->backend, executor->device, error);
+    TRY(backend_finish(executor->client->backend, executor->device, error));
+    trace_end(executor->tracer, TRACK_TRANSFERS, start, transfer->name, "bytes", transfer->bytes);
+    return OK;
 }
 
 static const JobKind transfer_kind = {.perform = perform_transfer};
@@ -99,6 +106,7 @@ static Status queue_download(Buffer *buffer, void *destination, Event **done, Er
     TRY(begin_transfer(buffer, &job, error));
     Transfer *transfer = job->details;
     transfer->move = buffer_client(buffer)->backend->read;
+    transfer->name = "download";
     transfer->to = destination;
     *done = event_share(job->done);
     if (stream_add(job))
@@ -120,10 +128,12 @@ Status buffer_download(Buffer *buffer, void *destination, Event **done, Error *e
     }
     /* A finished result need not wait behind later work; a pin keeps that from overwriting it. */
     TRY(buffer_pin(buffer, error));
+    int64_t start = trace_begin(buffer->executor->tracer);
     Status status = buffer->ready->failure
                         ? OK
                         : client->backend->read(buffer->executor->device, destination,
                                                 buffer->storage->memory.address, bytes, error);
+    trace_end(buffer->executor->tracer, TRACK_TRANSFERS, start, "download", "bytes", bytes);
     TRY(buffer_unpin(buffer, error));
     TRY(status);
     *done = event_retain(buffer->ready);
@@ -141,6 +151,7 @@ static Status queue_copy(Buffer *buffer, Executor *target, Buffer **copy, Error 
     }
     Transfer *transfer = job->details;
     transfer->move = target->client->backend->copy;
+    transfer->name = target == buffer->executor ? "copy" : "copy to another device";
     transfer->to = (*copy)->storage->memory.address;
     job->fresh_bytes = transfer->bytes;
     job_hold(job, pool_block_retain((*copy)->storage));

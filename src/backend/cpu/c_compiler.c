@@ -119,12 +119,15 @@ typedef struct Process {
     const char *object, *log;
     pid_t id; /* 0 unless running */
     int64_t deadline;
+    Tracer tracer;
+    int64_t started; /* for the trace */
 } Process;
 
 static Process describe_process(Arena *arena, const CCompiler *compiler, const char *stem)
 {
     Process process = {.object = arena_printf(arena, "%s.so", stem),
-                       .log = arena_printf(arena, "%s.log", stem)};
+                       .log = arena_printf(arena, "%s.log", stem),
+                       .tracer = compiler->tracer};
     FOR_EACH (word, compiler->words)
         vec_push(arena, &process.words, word);
     vec_push(arena, &process.words, "-o");
@@ -168,6 +171,7 @@ static Status start(Process *process, int patience_seconds, Error *error)
         return fail(error, ERR_SYSTEM, "cannot start the C compiler %s: %s",
                     process->words.items[0], strerror(code));
     process->id = id;
+    process->started = trace_begin(process->tracer);
     process->deadline = host_nanoseconds() + patience_seconds * INT64_C(1000000000);
     return OK;
 }
@@ -193,6 +197,7 @@ static Status check_on(Process *process, int patience_seconds, Error *error)
     int outcome = 0;
     if (waitpid(process->id, &outcome, WNOHANG) != 0) {
         process->id = 0;
+        trace_end(process->tracer, TRACK_C_COMPILER, process->started, "C compiler", NULL, 0);
         return judge(process, outcome, error);
     }
     if (host_nanoseconds() < process->deadline)

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/vec.h"
 #include "ir/target.h"
+#include "trace/trace.h"
 
 enum { COMPILER_PATIENCE_SECONDS = 600, PROBE_PATIENCE_SECONDS = 60 };
 
@@ -14,6 +15,7 @@ typedef struct CCompiler {
     Digest flags;            /* the same, but for any program */
     bool links_libm;
     int patience_seconds; /* a process that takes longer is killed */
+    Tracer tracer;
 } CCompiler;
 
 /* `command` is a program, perhaps with flags after it, split at spaces and never given to a shell.

@@ -163,6 +163,7 @@ static Status open_with_compiler(Load *load)
     const DeviceOptions *options = &loader->options;
     Status status = c_compiler_find(load->arena, options->compiler, &options->target,
                                     &load->compiler, load->error);
+    load->compiler.tracer = options->tracer;
     if (loader->compiler_fault.status != OK)
         return ERR_NO_COMPILER;
     if (status == OK) {
