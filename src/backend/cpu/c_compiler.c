@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -88,6 +89,21 @@ static Digest identify(Arena *arena, const char *program, Digest flags)
     return digest_bytes(text, strlen(text));
 }
 
+/* These passes take a fifth of gcc's time, and find nothing in code that arrives optimized. Only
+ * processors that run in order, as some ARM ones do, need their instructions scheduled. */
+static void skip_idle_passes(Arena *arena, const Target *target, CCompiler *compiler)
+{
+    static const char *const flags[] = {"-fno-tree-bit-ccp", "-fno-tree-vrp", "-fno-tree-pta",
+                                        "-fno-use-linker-plugin"};
+    char path[PATH_MAX];
+    if (!realpath(compiler->words.items[0], path) || !strstr(strrchr(path, '/'), "gcc"))
+        return;
+    for (int at = 0; at < COUNT_OF(flags); at++)
+        vec_push(arena, &compiler->words, flags[at]);
+    if (target->isa != ISA_NEON)
+        vec_push(arena, &compiler->words, "-fno-schedule-insns2");
+}
+
 Status c_compiler_find(Arena *arena, const char *command, const Target *target, CCompiler *compiler,
                        Error *error)
 {
@@ -110,6 +126,7 @@ Status c_compiler_find(Arena *arena, const char *command, const Target *target, 
         return fail(error, ERR_SYSTEM,
                     "no C compiler: none of cc, gcc and clang is on the PATH, and PLAIT_CC names "
                     "no other");
+    skip_idle_passes(arena, target, compiler);
     compiler->identity = identify(arena, program, compiler->flags);
     return OK;
 }
