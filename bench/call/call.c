@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { MOST_ARGUMENTS = 3, MOST_BYTES = 256, ROUNDS = 41, CALLS_PER_ROUND = 5000 };
+enum { MOST_ARGUMENTS = 3, MOST_BYTES = 256, ROUNDS = 201, CALLS_PER_ROUND = 2000 };
 
 static const struct {
     const char *name, *text;
@@ -122,32 +122,43 @@ static int by_value(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static double median_nanoseconds(Rig *rig, void (*work)(Rig *rig))
+static double time_round(Rig *rig, void (*work)(Rig *rig))
 {
-    double rounds[ROUNDS];
-    for (int round = 0; round < ROUNDS; round++) {
-        double start = nanoseconds_now();
-        for (int at = 0; at < CALLS_PER_ROUND; at++)
-            work(rig);
-        rounds[round] = (nanoseconds_now() - start) / CALLS_PER_ROUND;
-    }
-    qsort(rounds, ROUNDS, sizeof *rounds, by_value);
-    return rounds[ROUNDS / 2];
+    double start = nanoseconds_now();
+    for (int at = 0; at < CALLS_PER_ROUND; at++)
+        work(rig);
+    return (nanoseconds_now() - start) / CALLS_PER_ROUND;
 }
 
+static void print_rounds(double *rounds)
+{
+    qsort(rounds, ROUNDS, sizeof *rounds, by_value);
+    printf(" %9.0f %6.0f", rounds[ROUNDS / 2], rounds[0]);
+}
+
+/* The cases take turns, so that a slow spell of the machine falls on all of them. */
 static void print_table(void)
 {
+    enum { CASES = 2 * sizeof programs / sizeof *programs };
     static const char *const engines[] = {"auto", "compiled"};
-    printf("%-8s %-9s %8s %14s\n", "program", "engine", "call, ns", "round trip, ns");
-    for (size_t at = 0; at < sizeof programs / sizeof *programs; at++) {
-        for (size_t engine = 0; engine < sizeof engines / sizeof *engines; engine++) {
-            Rig rig;
-            open_rig(&rig, programs[at].text, engines[engine]);
-            double alone = median_nanoseconds(&rig, call);
-            double whole = median_nanoseconds(&rig, round_trip);
-            printf("%-8s %-9s %8.0f %14.0f\n", programs[at].name, engines[engine], alone, whole);
-            close_rig(&rig);
+    static Rig rigs[CASES];
+    static double calls[CASES][ROUNDS], trips[CASES][ROUNDS];
+    for (int at = 0; at < CASES; at++)
+        open_rig(&rigs[at], programs[at / 2].text, engines[at % 2]);
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int at = 0; at < CASES; at++) {
+            calls[at][round] = time_round(&rigs[at], call);
+            trips[at][round] = time_round(&rigs[at], round_trip);
         }
+    }
+    printf("nanoseconds                    call       round trip\n"
+           "program  engine       median   best    median   best\n");
+    for (int at = 0; at < CASES; at++) {
+        printf("%-8s %-9s", programs[at / 2].name, engines[at % 2]);
+        print_rounds(calls[at]);
+        print_rounds(trips[at]);
+        printf("\n");
+        close_rig(&rigs[at]);
     }
 }
 

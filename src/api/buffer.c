@@ -20,12 +20,12 @@ plait_status plait_buffer_upload(plait_client *client, int device, plait_type ty
     return api_finish(status, &cause, error);
 }
 
-static Status download(Buffer *buffer, void *destination, size_t size, Event **done, Error *error)
+static Status check_size(const Buffer *buffer, size_t size, Error *error)
 {
     int64_t bytes = type_bytes(buffer_type(buffer));
     if (size != (uint64_t)bytes)
         return fail(error, ERR_INVALID, "the buffer holds %" PRId64 " bytes, not %zu", bytes, size);
-    return buffer_download(buffer, destination, done, error);
+    return OK;
 }
 
 plait_status plait_buffer_download(plait_buffer *buffer, void *destination, size_t size,
@@ -35,7 +35,9 @@ plait_status plait_buffer_download(plait_buffer *buffer, void *destination, size
     REQUIRE(done);
     Event *made = NULL;
     Error cause;
-    Status status = download((Buffer *)buffer, destination, size, &made, &cause);
+    Status status = check_size((Buffer *)buffer, size, &cause);
+    if (status == OK)
+        status = buffer_download((Buffer *)buffer, destination, &made, &cause);
     *done = (plait_event *)made;
     return api_finish(status, &cause, error);
 }
@@ -52,15 +54,10 @@ plait_status plait_buffer_read(plait_buffer *buffer, void *destination, size_t s
                                plait_error *error)
 {
     REQUIRE(buffer);
-    /* Waiting first keeps the download from queueing behind later work. */
-    Event *done = NULL;
     Error cause;
-    Status status = wait_for((Buffer *)buffer, &cause);
+    Status status = check_size((Buffer *)buffer, size, &cause);
     if (status == OK)
-        status = download((Buffer *)buffer, destination, size, &done, &cause);
-    if (status == OK)
-        status = event_wait(done, &cause);
-    event_release(done);
+        status = buffer_read((Buffer *)buffer, destination, &cause);
     return api_finish(status, &cause, error);
 }
 

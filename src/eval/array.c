@@ -31,14 +31,14 @@ Type type_transposed(Heap *heap, Type type, const int64_t *order)
 
 Array array_transpose(Heap *heap, Array array, const int64_t *order)
 {
-    View dense = view_dense(array.type), from = dense;
     bool moves = false;
-    for (int d = 0; d < array.type.rank; d++) {
-        from.strides[d] = dense.strides[order[d]];
+    for (int d = 0; d < array.type.rank; d++)
         moves |= order[d] != d;
-    }
     if (!moves)
         return array;
+    View dense = view_dense(array.type), from = dense;
+    for (int d = 0; d < array.type.rank; d++)
+        from.strides[d] = dense.strides[order[d]];
     Array result = array_create(heap, type_transposed(heap, array.type, order));
     array_read(result, array, &from);
     return result;

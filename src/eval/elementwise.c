@@ -33,9 +33,22 @@ static bool apply_arithmetic(Job *job)
     return true;
 }
 
+/* Likewise for the kernels' own functions of floats. */
+static bool apply_function(Job *job)
+{
+    MathF32 *function = job->formula.kernel_f32;
+    if (!function || job->formula.operand != ELEMENT_F32 || job->formula.operand_count != 1)
+        return false;
+    float *result = (float *)job_result(job, 0).data;
+    const float *operand = (const float *)job->operands[0]->data;
+    for (int64_t at = 0, count = type_count(job_type(job, 0)); at < count; at++)
+        result[at] = function(operand[at], 0);
+    return true;
+}
+
 Status eval_formula(Job *job)
 {
-    if (apply_arithmetic(job))
+    if (apply_arithmetic(job) || apply_function(job))
         return OK;
     const void *elements[3];
     int steps[3], operand_count = job->node->operands.count;

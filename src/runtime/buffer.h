@@ -21,6 +21,9 @@ Status buffer_upload(Client *client, int device, Type type, const void *data,
  * caller's to release, is ready. */
 Status buffer_download(Buffer *buffer, void *destination, Event **done, Error *error);
 
+/* The same, but complete on return. It waits for this buffer's contents, and for no later work. */
+Status buffer_read(Buffer *buffer, void *destination, Error *error);
+
 /* A copy on `device`, which may be the buffer's own. */
 Status buffer_copy(Buffer *buffer, int device, Buffer **copy, Error *error);
 

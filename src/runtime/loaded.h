@@ -42,9 +42,11 @@ struct Executable {
     size_t *flight_offsets, flight_bytes; /* where a run keeps each collective in progress */
     int widest_step;                      /* in slots */
     bool meets_other_processes;
-    bool can_take_turns; /* one thread can run all of its devices */
-    bool is_timed;       /* false for a program too small to be worth reading the clock */
+    bool can_take_turns;  /* one thread can run all of its devices */
+    bool is_always_timed; /* otherwise only until a run proves too short to be worth the clock */
 };
+
+enum { UNTIMED_NANOSECONDS = 10000 };
 
 /* Lists a placement for each device of this process, under the guard of `arena`. */
 void add_placements(Arena *arena, Executable *executable);

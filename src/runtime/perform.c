@@ -67,7 +67,7 @@ static void make_interpreter(Run *run, char *workspace, Error *error)
                                      .scratch_stride = executable->scratch_stride,
                                      .cancellations = &client->cancellations,
                                      .cancellations_at_start = run->cancellations,
-                                     .member = run->member.ensemble ? &run->member : NULL,
+                                     .member = run->member,
                                      .error = error};
 }
 
@@ -84,8 +84,8 @@ static Status set_up(Job *job, Error *error)
         run->interpreter.observed = executable;
         run->interpreter.placement = run->placement;
     }
-    if (run->member.ensemble)
-        member_begin(&run->member, run->id);
+    if (run->member)
+        member_begin(run->member, run->id);
     const ProgramArgument *arguments = executable->program->arguments.items;
     for (int at = 0; at < executable->program->arguments.count; at++)
         if (run->originals[at])
@@ -110,10 +110,18 @@ static Status take_turns(Job *const *jobs, int count, Steps steps)
     return OK;
 }
 
+static bool is_worth_timing(const Run *run)
+{
+    return run->executable->is_always_timed ||
+           atomic_load_explicit(&run->placement->nanoseconds, memory_order_relaxed) >
+               UNTIMED_NANOSECONDS;
+}
+
 static Status perform_runs(Job *const *jobs, int count, Error *error)
 {
     const Executable *executable = ((const Run *)jobs[0]->details)->executable;
-    int64_t start = executable->is_timed ? host_nanoseconds() : 0;
+    bool is_timed = is_worth_timing(jobs[0]->details);
+    int64_t start = is_timed ? host_nanoseconds() : 0;
     for (int at = 0; at < count; at++)
         TRY(set_up(jobs[at], error));
     FloatMode mode;
@@ -131,13 +139,13 @@ static Status perform_runs(Job *const *jobs, int count, Error *error)
             observe_run(executable, run->placement, run->id, run->traced_start);
     }
     TRY(status);
-    if (!executable->is_timed)
+    if (!is_timed)
         return OK;
     int64_t each = (host_nanoseconds() - start) / count;
     for (int at = 0; at < count; at++) {
         const Run *run = jobs[at]->details;
-        atomic_store_explicit(&run->placement->nanoseconds,
-                              each - run->member.party.idle_nanoseconds, memory_order_relaxed);
+        int64_t idle = run->member ? run->member->party.idle_nanoseconds : 0;
+        atomic_store_explicit(&run->placement->nanoseconds, each - idle, memory_order_relaxed);
     }
     return OK;
 }
@@ -158,8 +166,8 @@ static void leave_ensemble(Job *job, Member *member, const Error *failure)
 static void retire_run(Job *job, const Error *failure)
 {
     Run *run = job->details;
-    if (run->member.ensemble)
-        leave_ensemble(job, &run->member, failure);
+    if (run->member)
+        leave_ensemble(job, run->member, failure);
     executable_release(run->executable);
     CallbackRuns *counts = job->executor->client->handlers.callback_runs;
     if (job->calls_back && counts)

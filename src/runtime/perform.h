@@ -16,8 +16,8 @@ typedef struct Run {
     PoolBlock **results;
     void **addresses, **operands; /* the interpreter's */
     Interpreter interpreter;      /* set when the run's turn comes */
-    Member member;                /* has no ensemble if the device works alone */
-    void *room[];                 /* for the five arrays, and the member's flights */
+    Member *member;               /* NULL if the device works alone */
+    void *room[];                 /* for the five arrays, the member and its flights */
 } Run;
 
 extern const JobKind run_kind;

@@ -21,12 +21,21 @@ static TypeName name_of(Type type)
     return name;
 }
 
-static Status check_argument(const Buffer *buffer, int index, Type type, const Executor *executor,
+/* Quicker than type_equal, since a buffer never holds a tuple. */
+static bool has_type(const Buffer *buffer, const Type *type)
+{
+    bool is_equal = buffer->type.element == type->element && buffer->type.rank == type->rank;
+    for (int d = 0; is_equal && d < type->rank; d++)
+        is_equal = buffer->dims[d] == type->dims[d];
+    return is_equal;
+}
+
+static Status check_argument(const Buffer *buffer, int index, const Type *type, const Executor *executor,
                              Error *error)
 {
     if (!buffer)
         return fail(error, ERR_INVALID, "argument %d is NULL", index);
-    if (buffer_client(buffer) != executor->client)
+    if (buffer->executor->client != executor->client)
         return fail(error, ERR_INVALID, "argument %d belongs to another client", index);
     if (buffer->executor != executor)
         return fail(error, ERR_INVALID, "argument %d is on device %d, not on device %d", index,
@@ -34,10 +43,10 @@ static Status check_argument(const Buffer *buffer, int index, Type type, const E
     if (buffer->is_deleted)
         return fail(error, ERR_INVALID, "argument %d has been deleted or donated", index);
     /* JAX passes an empty array for a token: all that matters is when it is ready. */
-    bool stands_for_token = type.element == ELEMENT_TOKEN && type_bytes(buffer->type) == 0;
-    if (!type_equal(buffer->type, type) && !stands_for_token)
+    bool stands_for_token = type->element == ELEMENT_TOKEN && type_bytes(buffer->type) == 0;
+    if (!has_type(buffer, type) && !stands_for_token)
         return fail(error, ERR_INVALID, "argument %d must be tensor<%s>, not tensor<%s>", index,
-                    name_of(type).chars, name_of(buffer->type).chars);
+                    name_of(*type).chars, name_of(buffer->type).chars);
     return OK;
 }
 
@@ -51,13 +60,13 @@ static Status check_arguments(const Executable *executable, const Placement *pla
                               Buffer *const *buffers, Error *error)
 {
     const Pipeline *pipeline = executable->program->pipeline;
-    FOR_EACH (argument, executable->program->arguments) {
-        if (!takes(executable, placement, argument_at) ||
-            check_argument(buffers[argument_at], argument_at, argument.type, placement->executor,
-                           error) == OK)
+    const ProgramArgument *arguments = executable->program->arguments.items;
+    for (int at = 0; at < executable->program->arguments.count; at++) {
+        if (!takes(executable, placement, at) ||
+            check_argument(buffers[at], at, &arguments[at].type, placement->executor, error) == OK)
             continue;
-        if (pipeline && pipeline->first_stages.items[argument_at])
-            error_prefix(error, "for stage `%s`: ", pipeline->first_stages.items[argument_at]);
+        if (pipeline && pipeline->first_stages.items[at])
+            error_prefix(error, "for stage `%s`: ", pipeline->first_stages.items[at]);
         return ERR_INVALID;
     }
     return OK;
@@ -166,8 +175,10 @@ static Status create_job(Executable *executable, Placement *placement, Error *er
     int arguments = program->arguments.count, results = program->results.count;
     size_t pointers = 2 * (size_t)arguments + (size_t)results + (size_t)program->slots.count +
                       (size_t)executable->widest_step;
+    bool is_member = program_device_count(program) > 1;
+    size_t member_bytes = is_member ? sizeof(Member) + executable->flight_bytes : 0;
     TRY(job_create(placement->executor, &run_kind,
-                   sizeof(Run) + pointers * sizeof(void *) + executable->flight_bytes,
+                   sizeof(Run) + pointers * sizeof(void *) + member_bytes,
                    2 * arguments + results + 1, &placement->job, error));
     placement->job->nanoseconds =
         atomic_load_explicit(&placement->nanoseconds, memory_order_relaxed);
@@ -182,10 +193,12 @@ static Status create_job(Executable *executable, Placement *placement, Error *er
     run->results = run->originals + arguments;
     run->addresses = (void **)(run->results + results);
     run->operands = run->addresses + program->slots.count;
-    run->member = (Member){.executable = executable,
+    run->member = is_member ? (Member *)(run->room + pointers) : NULL;
+    if (is_member)
+        *run->member = (Member){.executable = executable,
                            .placement = placement,
                            .cancellations = run->cancellations,
-                           .flights = (char *)(run->room + pointers)};
+                           .flights = (char *)(run->member + 1)};
     return OK;
 }
 
@@ -259,7 +272,7 @@ static Status commit_together(Executable *executable, const DeviceRun *runs, Run
     Job *jobs[MOST_DEVICES];
     for (int at = 0; at < count; at++) {
         Job *job = jobs[at] = executable->placements[at].job;
-        ((Run *)job->details)->member.ensemble = ensemble;
+        ((Run *)job->details)->member->ensemble = ensemble;
         job->meets_others = true;
         job->nanoseconds = is_for_caller ? 0 : INT64_MAX;
         commit(executable, job, &runs[at], options);

@@ -8,7 +8,7 @@ enum {
     CYCLES_PER_NANOSECOND = 3,
     COPIED_BYTES_PER_NANOSECOND = 8,
     EVALUATED_ELEMENT_NANOSECONDS = 20,
-    UNTIMED_NANOSECONDS = 10000,
+
 };
 #define UNKNOWN_NANOSECONDS (INT64_C(1) << 60)
 
@@ -98,8 +98,11 @@ void survey_executable(Arena *arena, Executable *executable)
 {
     const Steps *steps = &executable->program->steps;
     int64_t nanoseconds = survey_steps(executable, steps);
-    executable->is_timed = nanoseconds > UNTIMED_NANOSECONDS || executable->report.reference_ops ||
-                           executable->call_sites.all.count;
+    executable->is_always_timed =
+        nanoseconds > UNTIMED_NANOSECONDS || executable->call_sites.all.count;
+    /* The evaluator's cost is a poor guess, so it is measured at least once. */
+    if (executable->report.reference_ops)
+        nanoseconds = max_i64(nanoseconds, UNTIMED_NANOSECONDS + 1);
     bool is_tiny = nanoseconds <= MOST_KEPT_NANOSECONDS && !executable->program->kernels.count;
     FOR_EACH (step, *steps)
         is_tiny &= !step.bodies.count;

@@ -114,30 +114,49 @@ static Status queue_download(Buffer *buffer, void *destination, Event **done, Er
     return OK;
 }
 
-Status buffer_download(Buffer *buffer, void *destination, Event **done, Error *error)
+static Status check_destination(const Buffer *buffer, const void *destination, Error *error)
 {
-    Client *client = buffer_client(buffer);
-    int64_t bytes = type_bytes(buffer->type);
-    if (!destination && bytes)
+    if (!destination && type_bytes(buffer->type))
         return fail(error, ERR_INVALID, "the destination of a download is NULL");
-    if (!event_is_ready(buffer->ready)) {
-        client_lock(client);
-        Status status = queue_download(buffer, destination, done, error);
-        client_unlock(client);
-        return status;
-    }
-    /* A finished result need not wait behind later work; a pin keeps that from overwriting it. */
+    return OK;
+}
+
+/* A finished result need not wait behind later work; a pin keeps that from overwriting it. */
+static Status read_finished(Buffer *buffer, void *destination, Error *error)
+{
     TRY(buffer_pin(buffer, error));
+    int64_t bytes = type_bytes(buffer->type);
     int64_t start = trace_begin(buffer->executor->tracer);
-    Status status = buffer->ready->failure
-                        ? OK
-                        : client->backend->read(buffer->executor->device, destination,
-                                                buffer->storage->memory.address, bytes, error);
+    Status status =
+        buffer->ready->failure
+            ? OK
+            : buffer_client(buffer)->backend->read(buffer->executor->device, destination,
+                                                   buffer->storage->memory.address, bytes, error);
     trace_end(buffer->executor->tracer, TRACK_TRANSFERS, start, "download", "bytes", bytes);
     TRY(buffer_unpin(buffer, error));
-    TRY(status);
-    *done = event_retain(buffer->ready);
-    return OK;
+    return status;
+}
+
+Status buffer_download(Buffer *buffer, void *destination, Event **done, Error *error)
+{
+    TRY(check_destination(buffer, destination, error));
+    if (event_is_ready(buffer->ready)) {
+        TRY(read_finished(buffer, destination, error));
+        *done = event_retain(buffer->ready);
+        return OK;
+    }
+    Client *client = buffer_client(buffer);
+    client_lock(client);
+    Status status = queue_download(buffer, destination, done, error);
+    client_unlock(client);
+    return status;
+}
+
+Status buffer_read(Buffer *buffer, void *destination, Error *error)
+{
+    TRY(check_destination(buffer, destination, error));
+    TRY(event_wait(buffer->ready, error));
+    return read_finished(buffer, destination, error);
 }
 
 static Status queue_copy(Buffer *buffer, Executor *target, Buffer **copy, Error *error)
