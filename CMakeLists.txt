@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
-project(plait VERSION 0.1.0 LANGUAGES C)
+file(STRINGS include/plait.h version REGEX "^#define PLAIT_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(plait VERSION ${version} LANGUAGES C)
 
 option(PLAIT_TESTS "Build the unit tests (needs cmocka)" OFF)
 option(PLAIT_WERROR "Treat warnings as errors" OFF)

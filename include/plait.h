@@ -13,14 +13,17 @@
  * Ownership. A handle that a function gives is the caller's, to be passed once to its _destroy
  * function, which accepts NULL. Handles may be destroyed in any order, even while queued work uses
  * them, except that a client goes after everything made from it. Pointers passed in are not kept
- * after the call unless its comment says so.
+ * after the call unless its comment says so. A `const char *` that is returned is the library's,
+ * and lives as long as the handle that it came from, or for ever if there was none.
  *
  * Threads. Any function may be called from any thread, on the same handles at once, so long as none
- * of them is being destroyed. Clients share nothing.
+ * of them is being destroyed. Clients share nothing. These rules hold for every function whose
+ * comment makes no exception.
  *
- * Compatibility. Functions and enumerators are only ever added. A structure that starts with `size`
- * only grows at its end: set `size` to its sizeof, and leave zero in the fields that you do not
- * want. The other structures never change. */
+ * Compatibility. Functions and enumerators are only ever added, so take any status but PLAIT_OK for
+ * a failure. A structure that starts with `size` only grows at its end: set `size` to its sizeof,
+ * and leave zero in the fields that you do not want. The other structures never change. The header
+ * is C99 and C++11; a callback must not throw or jump out. */
 #ifndef PLAIT_H
 #define PLAIT_H
 
@@ -37,8 +40,13 @@ extern "C" {
 #define PLAIT_API
 #endif
 
-/* The library's version, such as "0.1.0". */
+/* This header's version. The number of X.Y.Z is X * 1000000 + Y * 1000 + Z. */
+#define PLAIT_VERSION "0.1.0"
+#define PLAIT_VERSION_NUMBER 1000
+
+/* The library's. It serves a program that was built with any header that is no newer. */
 PLAIT_API const char *plait_version(void);
+PLAIT_API int plait_version_number(void);
 
 /* ---- Errors ---- */
 
@@ -53,7 +61,11 @@ typedef enum plait_status {
     PLAIT_CANCELLED = 7
 } plait_status;
 
-/* Written only on failure. */
+/* Such as "PLAIT_INVALID"; NULL if there is no such status. */
+PLAIT_API const char *plait_status_name(plait_status status);
+
+/* Written only on failure. The message is NUL-terminated, for people, and may change between
+ * releases. */
 typedef struct plait_error {
     plait_status status;
     char message[1020];
@@ -143,7 +155,8 @@ typedef struct plait_client_options {
     int64_t timeout_seconds; /* PLAIT_TIMEOUT: how long to wait for another device or process */
 } plait_client_options;
 
-/* `options` may be NULL. */
+/* `options` may be NULL. Its strings and its allocator are copied; what `allocator->user` and
+ * `notice_user` point to must outlive the client. */
 PLAIT_API plait_status plait_client_create(const plait_client_options *options,
                                            plait_client **client, plait_error *error);
 
@@ -171,9 +184,10 @@ PLAIT_API const char *plait_device_kind(const plait_client *client, int device);
 /* The end of queued work, with its error if it failed. */
 typedef struct plait_event plait_event;
 
+/* Whether the work has ended, well or not. Never blocks. */
 PLAIT_API int plait_event_is_ready(const plait_event *event);
 
-/* Blocks until the work has ended, and gives its status. */
+/* Blocks until the work has ended, and gives its status. The calling thread may do the work. */
 PLAIT_API plait_status plait_event_wait(plait_event *event, plait_error *error);
 
 /* `failure` is NULL on success, and valid only during the call. */
@@ -184,6 +198,7 @@ typedef void plait_callback(void *user, const plait_error *failure);
 PLAIT_API plait_status plait_event_on_ready(plait_event *event, plait_callback *callback,
                                             void *user, plait_error *error);
 
+/* The work goes on regardless. */
 PLAIT_API void plait_event_destroy(plait_event *event);
 
 /* ---- Buffers ---- */
@@ -216,6 +231,7 @@ PLAIT_API plait_status plait_buffer_map(plait_buffer *buffer, const void **data,
                                         plait_error *error);
 PLAIT_API plait_status plait_buffer_unmap(plait_buffer *buffer, plait_error *error);
 
+/* These never block, and still answer after donation. */
 PLAIT_API plait_type plait_buffer_type(const plait_buffer *buffer);
 PLAIT_API int plait_buffer_device(const plait_buffer *buffer);
 
@@ -225,7 +241,39 @@ PLAIT_API plait_event *plait_buffer_ready_event(plait_buffer *buffer);
 /* Whether a run has taken the buffer's memory. The handle must still be destroyed. */
 PLAIT_API int plait_buffer_is_donated(plait_buffer *buffer);
 
+/* Unmaps it too. The memory is reused once queued work has done with it. */
 PLAIT_API void plait_buffer_destroy(plait_buffer *buffer);
+
+/* ---- DLPack ---- */
+
+/* From <dlpack/dlpack.h>, version 1.0 or later, which only those who look inside need. */
+struct DLManagedTensorVersioned;
+
+typedef enum plait_sharing {
+    PLAIT_SHARE_OR_COPY = 0,
+    PLAIT_SHARE = 1, /* or fail with PLAIT_UNSUPPORTED, and say why */
+    PLAIT_COPY = 2
+} plait_sharing;
+
+/* Takes a tensor in the host's memory, with any strides. A CPU device can share that memory if it
+ * is dense, row-major and on a 64-byte boundary. Nobody may then write to it until the deleter is
+ * called; Plait never does, and a run that it is donated to works on a copy.
+ *
+ * On success Plait owns the tensor, and calls its deleter once: before returning if it has copied,
+ * else when the buffer and all work on it are gone. That may be on any thread. The deleter may call
+ * Plait, but must not wait for its work. On failure the tensor is still the caller's. */
+PLAIT_API plait_status plait_buffer_from_dlpack(plait_client *client, int device,
+                                                struct DLManagedTensorVersioned *tensor,
+                                                plait_sharing sharing, plait_buffer **buffer,
+                                                plait_error *error);
+
+/* Waits for the contents and gives a row-major tensor in the host's memory. The caller calls its
+ * deleter once, from any thread, before destroying the client. The tensor is unaffected if the
+ * buffer is destroyed or donated. A CPU device can share its memory, and flags the tensor as
+ * read-only. A copy is flagged as one, and may be written. */
+PLAIT_API plait_status plait_buffer_to_dlpack(plait_buffer *buffer, plait_sharing sharing,
+                                              struct DLManagedTensorVersioned **tensor,
+                                              plait_error *error);
 
 /* ---- Executables ---- */
 
@@ -257,6 +305,7 @@ PLAIT_API plait_status plait_executable_load(plait_client *client, const void *b
                                              const plait_compile_options *options,
                                              plait_executable **executable, plait_error *error);
 
+/* Queued runs still finish. */
 PLAIT_API void plait_executable_destroy(plait_executable *executable);
 
 /* For each device. An index out of range gives a type whose element is 0. */
@@ -282,6 +331,7 @@ typedef struct plait_shard {
     int64_t byte_strides[PLAIT_MAX_RANK];
 } plait_shard;
 
+/* `device` is the client's number for it, not its position in the executable's list. */
 PLAIT_API plait_status plait_argument_shard(const plait_executable *executable, int index,
                                             int device, plait_shard *shard, plait_error *error);
 PLAIT_API plait_status plait_result_shard(const plait_executable *executable, int index, int device,

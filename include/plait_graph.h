@@ -37,10 +37,23 @@ typedef struct plait_list {
     size_t count;
 } plait_list;
 
+/* A list to pass to a function, as in PLAIT_LIST(2, 3). In C++ it lasts only for that call. */
+#ifdef __cplusplus
+#define PLAIT_LIST(...) plait_list_of({__VA_ARGS__})
+#define PLAIT_EMPTY plait_list()
+extern "C++" {
+#include <initializer_list>
+inline plait_list plait_list_of(std::initializer_list<int64_t> items)
+{
+    return {items.begin(), items.size()};
+}
+}
+#else
 #define PLAIT_LIST(...)                                                                            \
     ((plait_list){(const int64_t[]){__VA_ARGS__},                                                  \
                   sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)})
 #define PLAIT_EMPTY ((plait_list){NULL, 0})
+#endif
 
 /* An empty graph, to be scheduled for the client's devices. */
 PLAIT_API plait_status plait_graph_create(plait_client *client, plait_graph **graph,
@@ -55,8 +68,10 @@ PLAIT_API plait_status plait_graph_read(plait_client *client, const void *progra
 PLAIT_API plait_status plait_graph_compile(plait_graph *graph, const plait_compile_options *options,
                                            plait_executable **executable, plait_error *error);
 
+/* Executables that were compiled from it stay valid. */
 PLAIT_API void plait_graph_destroy(plait_graph *graph);
 
+/* Which is also the number of the latest tensor. */
 PLAIT_API int64_t plait_tensor_count(const plait_graph *graph);
 
 /* For no such tensor, NULL and a type whose element is 0. Both live as long as the graph. */

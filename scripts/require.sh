@@ -25,6 +25,7 @@ for group in "$@"; do
     python) need python3-venv "$python" -c 'import ensurepip, venv' ;;
     test)
         need libcmocka-dev has_header cmocka.h
+        need libdlpack-dev has_header dlpack/dlpack.h
         need opencl-c-headers has_header CL/cl.h
         need ocl-icd-libopencl1 has_library libOpenCL.so.1
         need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd

@@ -98,13 +98,14 @@ plait_status plait_event_wait(plait_event *event, plait_error *error)
 typedef struct Callback {
     plait_callback *function;
     void *user;
-    const Allocator *allocator;
+    const Allocator *allocator; /* that this came from, if any */
 } Callback;
 
 static void call_back(void *context, const Error *failure)
 {
     Callback callback = *(Callback *)context;
-    deallocate(callback.allocator, context);
+    if (callback.allocator)
+        deallocate(callback.allocator, context);
     plait_error error;
     if (failure)
         api_finish(failure->status, failure, &error);
@@ -113,6 +114,8 @@ static void call_back(void *context, const Error *failure)
 
 static Status add_callback(Event *event, plait_callback *function, void *user, Error *error)
 {
+    if (event_is_ready(event)) /* and so it calls back at once, with no need to allocate */
+        return event_on_ready(event, call_back, &(Callback){function, user, NULL}, error);
     const Allocator *allocator = client_allocator(event_client(event));
     Callback *callback = allocate_zeroed(allocator, 1, sizeof *callback);
     if (!callback)

@@ -94,5 +94,21 @@ int64_t plait_type_bytes(plait_type type)
 
 const char *plait_version(void)
 {
-    return PLAIT_VERSION_TEXT;
+    return PLAIT_VERSION;
+}
+
+int plait_version_number(void)
+{
+    return PLAIT_VERSION_NUMBER;
+}
+
+const char *plait_status_name(plait_status status)
+{
+#define NAMED(status) [status] = #status
+    static const char *const names[] = {NAMED(PLAIT_OK),          NAMED(PLAIT_INVALID),
+                                        NAMED(PLAIT_UNSUPPORTED), NAMED(PLAIT_NO_MEMORY),
+                                        NAMED(PLAIT_SYSTEM),      NAMED(PLAIT_CHECK_FAILED),
+                                        NAMED(PLAIT_INTERNAL),    NAMED(PLAIT_CANCELLED)};
+#undef NAMED
+    return (unsigned)status < COUNT_OF(names) ? names[status] : NULL;
 }

@@ -140,6 +140,12 @@ void pool_block_release(PoolBlock *storage)
 {
     if (!storage || --storage->references)
         return;
+    if (!storage->pool) {
+        Loan *loan = (Loan *)storage;
+        loan->next_due = *loan->due;
+        *loan->due = loan;
+        return;
+    }
     storage->pool->used_bytes -= class_bytes(storage->size_class);
     add_free(storage->pool, storage);
 }

@@ -15,12 +15,21 @@ typedef struct BlockLinks {
 /* A counted block of device memory. */
 typedef struct PoolBlock {
     Memory memory;
-    Pool *pool;
+    Pool *pool; /* NULL in a loan */
     int size_class, references;
+    int outside_readers; /* who may look at any time, so that no run may overwrite it */
     /* While free: its places among the blocks of its class and among all, and when it got there. */
     BlockLinks in_class, in_pool;
     int64_t freed_at;
 } PoolBlock;
+
+/* Memory of the host program's, which stands in for a block but belongs to no pool. */
+typedef struct Loan {
+    PoolBlock block;
+    void (*give_back)(void *context);
+    void *context;
+    struct Loan **due, *next_due; /* the list that it joins on losing its last reference */
+} Loan;
 
 enum { SIZE_CLASSES = 392 };
 

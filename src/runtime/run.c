@@ -30,8 +30,8 @@ static bool has_type(const Buffer *buffer, const Type *type)
     return is_equal;
 }
 
-static Status check_argument(const Buffer *buffer, int index, const Type *type, const Executor *executor,
-                             Error *error)
+static Status check_argument(const Buffer *buffer, int index, const Type *type,
+                             const Executor *executor, Error *error)
 {
     if (!buffer)
         return fail(error, ERR_INVALID, "argument %d is NULL", index);
@@ -120,8 +120,9 @@ static Status bind_arguments(Job *job, Buffer *const *buffers, RunOptions option
         /* The buffer has one reference and this job another; any more belong to earlier jobs. */
         bool is_busy = arguments[at].is_donated && buffer->storage->references > 2;
         bool needs_copy =
-            arguments[at].is_donated && (buffer->pins || buffer->uses > 1 || is_kept(options, at) ||
-                                         (is_busy && is_in_callback(job->executor->client)));
+            arguments[at].is_donated &&
+            (buffer->pins || buffer->storage->outside_readers || buffer->uses > 1 ||
+             is_kept(options, at) || (is_busy && is_in_callback(job->executor->client)));
         job->keeps_order |= is_busy && !needs_copy;
         run->arguments[at] = buffer->storage;
         run->originals[at] = needs_copy ? buffer->storage : NULL;
@@ -196,9 +197,9 @@ static Status create_job(Executable *executable, Placement *placement, Error *er
     run->member = is_member ? (Member *)(run->room + pointers) : NULL;
     if (is_member)
         *run->member = (Member){.executable = executable,
-                           .placement = placement,
-                           .cancellations = run->cancellations,
-                           .flights = (char *)(run->member + 1)};
+                                .placement = placement,
+                                .cancellations = run->cancellations,
+                                .flights = (char *)(run->member + 1)};
     return OK;
 }
 

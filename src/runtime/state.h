@@ -79,6 +79,7 @@ struct Client {
     Job *open_jobs;          /* those of all streams that are running and call back */
     int64_t runs;            /* ever submitted */
     Records records;
+    Loan *loans_due;
     /* Always ready, and never freed: one has succeeded, and one tells of a deleted buffer. */
     Event succeeded, deleted;
 };
@@ -88,8 +89,13 @@ static inline void client_lock(Client *client)
     pthread_mutex_lock(&client->lock);
 }
 
+/* Gives back the loans that are due, and gives up the lock meanwhile. */
+void client_return_loans(Client *client);
+
 static inline void client_unlock(Client *client)
 {
+    if (client->loans_due)
+        client_return_loans(client);
     pthread_mutex_unlock(&client->lock);
 }
 

@@ -211,6 +211,8 @@ void stream_run(Job *const *jobs, int count)
     client_lock(client);
     for (int at = 0; at < count; at++)
         finish_job(jobs[at], failure);
+    if (client->loans_due) /* this thread may go to sleep next */
+        client_return_loans(client);
 }
 
 /* A callback must not meet the locks or the thread-local state of some caller who only waits. */
