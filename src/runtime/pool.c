@@ -141,7 +141,7 @@ void pool_block_release(PoolBlock *storage)
     if (!storage || --storage->references)
         return;
     if (!storage->pool) {
-        Loan *loan = (Loan *)storage;
+        HostLoan *loan = (HostLoan *)storage;
         loan->next_due = *loan->due;
         *loan->due = loan;
         return;

@@ -24,12 +24,12 @@ typedef struct PoolBlock {
 } PoolBlock;
 
 /* Memory of the host program's, which stands in for a block but belongs to no pool. */
-typedef struct Loan {
+typedef struct HostLoan {
     PoolBlock block;
     void (*give_back)(void *context);
     void *context;
-    struct Loan **due, *next_due; /* the list that it joins on losing its last reference */
-} Loan;
+    struct HostLoan **due, *next_due; /* the list that it joins on losing its last reference */
+} HostLoan;
 
 enum { SIZE_CLASSES = 392 };
 

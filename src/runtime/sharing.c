@@ -16,11 +16,11 @@ Status buffer_can_borrow(const Client *client, const HostArray *array, Error *er
     return OK;
 }
 
-static Status create_on_loan(Executor *executor, Type type, const Loan *terms, Buffer **buffer,
+static Status create_on_loan(Executor *executor, Type type, const HostLoan *terms, Buffer **buffer,
                              Error *error)
 {
     Client *client = executor->client;
-    Loan *loan = record_take(&client->records, sizeof *loan);
+    HostLoan *loan = record_take(&client->records, sizeof *loan);
     if (!loan)
         return fail(error, ERR_NO_MEMORY, "out of memory making a buffer");
     *loan = *terms;
@@ -34,10 +34,10 @@ Status buffer_borrow(Client *client, int device, const HostArray *array,
                      void (*give_back)(void *context), void *context, Buffer **buffer, Error *error)
 {
     TRY(client_check_device(client, device, error));
-    Loan terms = {.block = {.memory.address = (void *)array->data, .outside_readers = 1},
-                  .give_back = give_back,
-                  .context = context,
-                  .due = &client->loans_due};
+    HostLoan terms = {.block = {.memory.address = (void *)array->data, .outside_readers = 1},
+                      .give_back = give_back,
+                      .context = context,
+                      .due = &client->loans_due};
     client_lock(client);
     Status status =
         create_on_loan(client_executor(client, device), array->type, &terms, buffer, error);
@@ -48,7 +48,7 @@ Status buffer_borrow(Client *client, int device, const HostArray *array,
 void client_return_loans(Client *client)
 {
     while (client->loans_due) {
-        Loan loan = *client->loans_due;
+        HostLoan loan = *client->loans_due;
         record_give(&client->records, client->loans_due, sizeof loan);
         client->loans_due = loan.next_due;
         pthread_mutex_unlock(&client->lock);

@@ -79,7 +79,7 @@ struct Client {
     Job *open_jobs;          /* those of all streams that are running and call back */
     int64_t runs;            /* ever submitted */
     Records records;
-    Loan *loans_due;
+    HostLoan *loans_due;
     /* Always ready, and never freed: one has succeeded, and one tells of a deleted buffer. */
     Event succeeded, deleted;
 };
