@@ -164,8 +164,8 @@ PLAIT_API plait_status plait_client_create(const plait_client_options *options,
  * from an event's callback. */
 PLAIT_API void plait_client_destroy(plait_client *client);
 
-/* Makes the runs that are now queued or in progress end with PLAIT_CANCELLED, at their next step.
- * The client stays usable. Safe in a signal handler. */
+/* Makes the compiles and runs that are now in progress or queued end with PLAIT_CANCELLED, a run at
+ * its next step. The client stays usable. Safe in a signal handler. */
 PLAIT_API void plait_client_cancel(plait_client *client);
 
 /* Devices are numbered from 0, process after process. */

@@ -2,6 +2,7 @@
 #ifndef PLAIT_BACKEND_BACKEND_H
 #define PLAIT_BACKEND_BACKEND_H
 
+#include "base/cancel.h"
 #include "plan/program.h"
 #include "trace/trace.h"
 
@@ -14,6 +15,7 @@ typedef struct DeviceOptions {
     Target target;
     int threads;              /* that compute for this device, the launching one included */
     int compiler_jobs;        /* the most compiler processes at once */
+    int compiler_seconds;     /* how long one may take; 0 for the default */
     int index;                /* among the client's devices */
     Device *first;            /* device 0, if this is another; none is used once one is closed */
     const char *compiler;     /* NULL to look for one */
@@ -71,6 +73,9 @@ typedef struct Backend {
     Status (*find_target)(const char *isa, Target *target, Error *error);
     Status (*open)(const DeviceOptions *options, Device **device, Error *error);
     void (*close)(Device *device);
+    /* Called in the child of a fork, which has none of the device's threads, and may not allocate.
+     * NULL if the child cannot use the device. */
+    void (*after_fork)(Device *device);
     /* How the device falls short of Plait's numerical promises, or NULL. May itself be NULL. */
     const char *(*caveat)(const Device *device);
 
@@ -90,7 +95,7 @@ typedef struct Backend {
     /* Fills `code`, which starts as NULLs, with a counted reference for each kernel. Unloading
      * skips NULLs, and is due after a failure too. */
     Status (*load)(Device *device, const ProgramKernel *kernels, int count, LoadedKernel **code,
-                   Error *error);
+                   Cancellation cancellation, Error *error);
     void (*unload)(Device *device, LoadedKernel *const *code, int count);
     KernelCounts (*count_kernels)(Device *device);
 

@@ -8,19 +8,23 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The number is the version of the folder's layout and of its entries. */
 #define FORMAT "kernels-1"
+#define STAGED "staged-"
 
 enum {
     NAME_BYTES = 48,
     /* The folder is measured each time that it has grown by this fraction of its limit. */
     TRIM_DIVISOR = 8,
     BYTES_PER_MARK = 4096,
+    ABANDONED_SECONDS = 3600,
 };
 
 typedef struct Trailer {
@@ -39,15 +43,51 @@ static bool is_private(const struct stat *file)
     return file->st_uid == geteuid() && !(file->st_mode & (S_IWGRP | S_IWOTH));
 }
 
+const char *disk_cache_distrust(Arena *arena, const char *root)
+{
+    struct stat facts;
+    if (!root || stat(root, &facts) != 0 || !S_ISDIR(facts.st_mode))
+        return NULL;
+    const char *exposed = root;
+    if (!others_can_replace(&facts)) {
+        exposed = arena_printf(arena, "%s/" FORMAT, root);
+        if (lstat(exposed, &facts) != 0 || (S_ISDIR(facts.st_mode) && is_private(&facts)))
+            return NULL;
+    }
+    return arena_printf(
+        arena,
+        "Plait will keep no kernels between runs, since %s is not a folder that only "
+        "this user can write to. Make it one, or set PLAIT_CACHE_DIR to another.",
+        exposed);
+}
+
+/* The folder is reached through its descriptor from here on. By its name, whoever can write to a
+ * folder above could put another in its place between the check of an entry and its loading. */
 DiskCache disk_cache_open(Arena *arena, const char *root)
 {
     DiskCache cache = {.arena = arena, .limit_bytes = DISK_CACHE_LIMIT_BYTES};
-    const char *folder = root ? arena_printf(arena, "%s/" FORMAT, root) : NULL;
-    struct stat file;
-    if (folder && make_folders(folder) && lstat(folder, &file) == 0 && S_ISDIR(file.st_mode) &&
-        is_private(&file) && allows_code(folder))
-        cache.folder = folder;
+    if (!root || disk_cache_distrust(arena, root))
+        return cache;
+    const char *named = arena_printf(arena, "%s/" FORMAT, root);
+    char *pinned = NEW_ARRAY(arena, char, NAME_BYTES);
+    cache.descriptor =
+        make_folders(named) ? open(named, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (cache.descriptor < 0)
+        return cache;
+    snprintf(pinned, NAME_BYTES, "/proc/self/fd/%d", cache.descriptor);
+    struct stat facts;
+    if (stat(pinned, &facts) == 0 && is_private(&facts) && allows_code(pinned))
+        cache.folder = pinned;
+    else
+        close(cache.descriptor);
     return cache;
+}
+
+void disk_cache_close(DiskCache *cache)
+{
+    if (cache->folder)
+        close(cache->descriptor);
+    cache->folder = NULL;
 }
 
 static const char *entry_path(const DiskCache *cache, Digest key)
@@ -123,7 +163,13 @@ static int newest_first(const void *a, const void *b)
     return (left.tv_nsec < right.tv_nsec) - (left.tv_nsec > right.tv_nsec);
 }
 
-/* Removes the least recently used files, and with them any that a killed writer left. */
+static bool is_abandoned(const Entry *entry)
+{
+    return strncmp(entry->name, STAGED, strlen(STAGED)) == 0 &&
+           time(NULL) - entry->used.tv_sec > ABANDONED_SECONDS;
+}
+
+/* Removes the least recently used files, and any that a killed writer left. */
 static void trim(const DiskCache *cache)
 {
     Survey survey = {.arena = cache->arena, .folder = opendir(cache->folder)};
@@ -135,7 +181,7 @@ static void trim(const DiskCache *cache)
         int64_t room = cache->limit_bytes - cache->limit_bytes / TRIM_DIVISOR;
         FOR_EACH (entry, survey.entries) {
             room -= entry.bytes;
-            if (room < 0)
+            if (room < 0 || is_abandoned(&entry))
                 unlinkat(dirfd(survey.folder), entry.name, 0);
         }
     }
@@ -165,12 +211,14 @@ void disk_cache_write(DiskCache *cache, Binary binary, const Digest *keys, int c
 {
     if (!cache->folder)
         return;
-    char *staged = arena_printf(cache->arena, "%s/staged-XXXXXX", cache->folder);
+    char *staged = arena_printf(cache->arena, "%s/" STAGED "XXXXXX", cache->folder);
     const char **entries = NEW_ARRAY(cache->arena, const char *, count);
     for (int at = 0; at < count; at++)
         entries[at] = entry_path(cache, keys[at]);
     Trailer trailer = trailer_of(binary.bytes, binary.size);
 
+    /* First, so that what a killed writer leaves is counted too. */
+    note_growth(cache, (int64_t)binary.size);
     int file = mkostemp(staged, O_CLOEXEC);
     if (file < 0)
         return;
@@ -182,7 +230,6 @@ void disk_cache_write(DiskCache *cache, Binary binary, const Digest *keys, int c
         is_written = link(staged, entries[at]) == 0 || access(entries[at], F_OK) == 0;
     }
     unlink(staged);
-    note_growth(cache, (int64_t)binary.size);
 }
 
 void disk_cache_store(DiskCache *cache, const char *path, const Digest *keys, int count)

@@ -25,13 +25,18 @@ typedef struct SoundFile {
 /* A short-lived view of the folder. */
 typedef struct DiskCache {
     Arena *arena;
-    const char *folder; /* NULL if there is no cache */
+    const char *folder; /* NULL if there is no cache; a path that only this process can follow */
+    int descriptor;     /* of the folder, if there is one */
     int64_t limit_bytes;
     VEC(SoundFile) sound_files; /* already checked through another of their names */
 } DiskCache;
 
-/* `root` may be NULL. */
+/* `root` may be NULL. Closing is due in any case, and needs no guard. */
 DiskCache disk_cache_open(Arena *arena, const char *root);
+void disk_cache_close(DiskCache *cache);
+
+/* Says why what is under `root` will not be trusted and how to mend that, or gives NULL. */
+const char *disk_cache_distrust(Arena *arena, const char *root);
 
 /* The path of an intact shared object that was stored under `key`, or NULL. */
 const char *disk_cache_find(DiskCache *cache, Digest key);

@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 bool write_all(int file, const void *bytes, size_t size)
@@ -64,13 +66,26 @@ bool make_folders(const char *path)
 
 void remove_folder(const char *path)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return;
-    for (struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    alignas(struct dirent64) char entries[4096];
+    for (long size;
+         folder >= 0 && (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            unlinkat(folder, entry->d_name, 0);
+            at += entry->d_reclen;
+        }
+    }
+    if (folder >= 0)
+        close(folder);
     rmdir(path);
+}
+
+bool others_can_replace(const struct stat *folder)
+{
+    bool is_shared = (folder->st_mode & S_IWOTH) ||
+                     ((folder->st_mode & S_IWGRP) && folder->st_gid != (gid_t)geteuid());
+    return is_shared && !(folder->st_mode & S_ISVTX);
 }
 
 bool allows_code(const char *path)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 bool write_all(int file, const void *bytes, size_t size);
 
@@ -16,8 +17,12 @@ bool read_file_start(const char *path, void *bytes, size_t size);
 /* Makes the folders that are missing, for this user alone. */
 bool make_folders(const char *path);
 
-/* Removes a folder that holds only files. */
+/* Removes a folder that holds only files. It needs no memory. */
 void remove_folder(const char *path);
+
+/* Whether users other than its owner can rename what is in a folder. A group with the user's own
+ * number is taken to have no other member. */
+bool others_can_replace(const struct stat *folder);
 
 /* Whether code can be loaded from the file system that holds `path`. */
 bool allows_code(const char *path);

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,11 +25,65 @@ Status host_start_thread(pthread_t *thread, const char *name, void *(*body)(void
     for (size_t at = 0; at < sizeof open / sizeof *open; at++)
         sigdelset(&blocked, open[at]);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    FloatMode mode;
+    float_mode_enter(&mode);
     int code = pthread_create(thread, NULL, body, context);
+    float_mode_leave(&mode);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (code)
-        return fail(error, ERR_SYSTEM, "cannot start a thread: %s", strerror(code));
+        return fail(error, host_status_of(code), "cannot start a thread: %s", strerror(code));
     pthread_setname_np(*thread, name);
+    return OK;
+}
+
+/* A fork concerns the whole process, so this cannot be a client's. */
+static pthread_rwlock_t fork_gate = PTHREAD_RWLOCK_INITIALIZER;
+
+void host_defer_forks(void)
+{
+    pthread_rwlock_rdlock(&fork_gate);
+}
+
+void host_allow_forks(void)
+{
+    pthread_rwlock_unlock(&fork_gate);
+}
+
+void host_begin_fork(void)
+{
+    pthread_rwlock_wrlock(&fork_gate);
+}
+
+void host_end_fork(bool is_child)
+{
+    if (is_child)
+        pthread_rwlock_init(&fork_gate, NULL);
+    else
+        pthread_rwlock_unlock(&fork_gate);
+}
+
+Status host_status_of(int code)
+{
+    bool is_shortage = code == ENOMEM || code == EAGAIN || code == EMFILE || code == ENFILE;
+    return is_shortage ? ERR_NO_MEMORY : ERR_SYSTEM;
+}
+
+Status host_check_resources(Error *error)
+{
+    enum { AMPLE_BYTES = 64 << 20 };
+    void *room = mmap(NULL, AMPLE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) {
+        error_prefix(error, "out of memory: ");
+        return error->status = ERR_NO_MEMORY;
+    }
+    munmap(room, AMPLE_BYTES);
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        error_prefix(error, "out of file descriptors: ");
+        return error->status = ERR_NO_MEMORY;
+    }
+    close(ends[0]);
+    close(ends[1]);
     return OK;
 }
 

@@ -10,9 +10,26 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The thread takes no asynchronous signal, which leaves those to the host's own threads. */
+/* The thread has the default floating-point mode. It takes no asynchronous signal, which leaves
+ * those to the host's own threads. */
 Status host_start_thread(pthread_t *thread, const char *name, void *(*body)(void *), void *context,
                          Error *error);
+
+/* A fork waits for every thread that is between these, so that the child finds no lock held and no
+ * library half loaded. They may nest, and must not enclose the client's lock or a long wait. */
+void host_defer_forks(void);
+void host_allow_forks(void);
+
+/* The forking thread's side of that, before and after. */
+void host_begin_fork(void);
+void host_end_fork(bool is_child);
+
+/* ERR_NO_MEMORY for an error's number that tells of a shortage which may pass, else ERR_SYSTEM. */
+Status host_status_of(int code);
+
+/* After a failure: if the process is nearly out of address space or descriptors, puts that in front
+ * of the message and fails with ERR_NO_MEMORY. */
+Status host_check_resources(Error *error);
 
 /* Monotonic. */
 int64_t host_nanoseconds(void);

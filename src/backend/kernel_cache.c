@@ -1,19 +1,40 @@
 #include "backend/kernel_cache.h"
 
+#include "backend/host.h"
+
 #include <string.h>
+#include <time.h>
 
 void kernel_cache_init(KernelCache *cache, const DeviceOptions *options, KernelMaker maker)
 {
     *cache = (KernelCache){
         .allocator = options->allocator, .folder = options->cache_folder, .maker = maker};
-    pthread_mutex_init(&cache->load_lock, NULL);
+    sem_init(&cache->turn, 0, 1);
     pthread_mutex_init(&cache->lock, NULL);
 }
 
 void kernel_cache_finish(KernelCache *cache)
 {
-    pthread_mutex_destroy(&cache->load_lock);
+    sem_destroy(&cache->turn);
     pthread_mutex_destroy(&cache->lock);
+}
+
+/* A load that another thread had begun keeps what it has added, which is whole. */
+void kernel_cache_after_fork(KernelCache *cache)
+{
+    sem_init(&cache->turn, 0, 1);
+}
+
+static void lock(KernelCache *cache)
+{
+    host_defer_forks();
+    pthread_mutex_lock(&cache->lock);
+}
+
+static void unlock(KernelCache *cache)
+{
+    pthread_mutex_unlock(&cache->lock);
+    host_allow_forks();
 }
 
 /* The link that points at the kernel, or the end of its bucket. Needs the lock. */
@@ -30,13 +51,13 @@ static bool find_loaded(KernelCache *cache, const ProgramKernel *kernels, int co
                         LoadedKernel **code)
 {
     bool has_all = true;
-    pthread_mutex_lock(&cache->lock);
+    lock(cache);
     for (int at = 0; at < count; at++) {
         if (!code[at] && (code[at] = *link_to(cache, &kernels[at].source.digest)))
             code[at]->references++;
         has_all &= code[at] != NULL;
     }
-    pthread_mutex_unlock(&cache->lock);
+    unlock(cache);
     return has_all;
 }
 
@@ -46,13 +67,13 @@ void kernel_cache_unload(KernelCache *cache, LoadedKernel *const *code, int coun
         LoadedKernel *kernel = code[at];
         if (!kernel)
             continue;
-        pthread_mutex_lock(&cache->lock);
+        lock(cache);
         bool is_unused = --kernel->references == 0;
         if (is_unused) {
             *link_to(cache, &kernel->digest) = kernel->next;
             cache->counts.loaded--;
         }
-        pthread_mutex_unlock(&cache->lock);
+        unlock(cache);
         if (is_unused) {
             cache->maker.close(cache->maker.context, kernel->handles);
             deallocate(cache->allocator, kernel);
@@ -62,9 +83,9 @@ void kernel_cache_unload(KernelCache *cache, LoadedKernel *const *code, int coun
 
 KernelCounts kernel_cache_counts(KernelCache *cache)
 {
-    pthread_mutex_lock(&cache->lock);
+    lock(cache);
     KernelCounts counts = cache->counts;
-    pthread_mutex_unlock(&cache->lock);
+    unlock(cache);
     return counts;
 }
 
@@ -96,11 +117,11 @@ Status kernel_add(KernelLoad *load, Wanted wanted, KernelHandles handles, Kernel
         return fail(load->error, ERR_NO_MEMORY, "out of memory loading a kernel");
     }
     *kernel = (LoadedKernel){.handles = handles, .digest = wanted.source->digest, .references = 1};
-    pthread_mutex_lock(&cache->lock);
+    lock(cache);
     *wanted.code = *link_to(cache, &kernel->digest) = kernel;
     cache->counts.loaded++;
     ++*(origin == FROM_DISK ? &cache->counts.from_disk : &cache->counts.compiled);
-    pthread_mutex_unlock(&cache->lock);
+    unlock(cache);
     return OK;
 }
 
@@ -153,8 +174,22 @@ static Status load_missing(void *context)
     return OK;
 }
 
+static Status await_turn(KernelCache *cache, Cancellation cancellation, Error *error)
+{
+    enum { POLL_NANOSECONDS = 20000000, SECOND = 1000000000 };
+    while (!is_cancelled(cancellation)) {
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until.tv_sec += (until.tv_nsec + POLL_NANOSECONDS) / SECOND;
+        until.tv_nsec = (until.tv_nsec + POLL_NANOSECONDS) % SECOND;
+        if (sem_timedwait(&cache->turn, &until) == 0)
+            return OK;
+    }
+    return fail_cancelled(error);
+}
+
 Status kernel_cache_load(KernelCache *cache, const ProgramKernel *kernels, int count,
-                         LoadedKernel **code, Error *error)
+                         LoadedKernel **code, Cancellation cancellation, Error *error)
 {
     if (find_loaded(cache, kernels, count, code))
         return OK;
@@ -163,11 +198,14 @@ Status kernel_cache_load(KernelCache *cache, const ProgramKernel *kernels, int c
     load.arena = arena_create(cache->allocator);
     if (!load.arena)
         return fail(error, ERR_NO_MEMORY, "out of memory loading kernels");
-    pthread_mutex_lock(&cache->load_lock);
-    Status status = find_loaded(cache, kernels, count, code)
-                        ? OK
-                        : arena_guard(load.arena, error, load_missing, &load);
-    pthread_mutex_unlock(&cache->load_lock);
+    arena_watch(load.arena, cancellation);
+    Status status = await_turn(cache, cancellation, error);
+    if (status == OK) {
+        if (!find_loaded(cache, kernels, count, code))
+            status = arena_guard(load.arena, error, load_missing, &load);
+        disk_cache_close(&load.disk);
+        sem_post(&cache->turn);
+    }
     arena_destroy(load.arena);
     return status;
 }

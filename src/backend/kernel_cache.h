@@ -7,6 +7,7 @@
 #include "backend/disk_cache.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
 /* The back end's own. */
 typedef struct KernelHandles {
@@ -47,8 +48,8 @@ struct KernelCache {
     const Allocator *allocator;
     const char *folder;
     KernelMaker maker;
-    /* Held throughout a load, so that two threads never compile the same kernel. */
-    pthread_mutex_t load_lock;
+    /* Taken throughout a load, so that two threads never compile the same kernel. */
+    sem_t turn;
     /* Guards the rest, and is never held for long. */
     pthread_mutex_t lock;
     KernelCounts counts;
@@ -57,10 +58,11 @@ struct KernelCache {
 
 void kernel_cache_init(KernelCache *cache, const DeviceOptions *options, KernelMaker maker);
 void kernel_cache_finish(KernelCache *cache);
+void kernel_cache_after_fork(KernelCache *cache);
 
 /* As Backend's load, unload and count_kernels. */
 Status kernel_cache_load(KernelCache *cache, const ProgramKernel *kernels, int count,
-                         LoadedKernel **code, Error *error);
+                         LoadedKernel **code, Cancellation cancellation, Error *error);
 void kernel_cache_unload(KernelCache *cache, LoadedKernel *const *code, int count);
 KernelCounts kernel_cache_counts(KernelCache *cache);
 

@@ -38,7 +38,7 @@ static Status refuse_to_move(Device *device, void *to, const void *from, int64_t
 }
 
 static Status load_nothing(Device *device, const ProgramKernel *kernels, int count,
-                           LoadedKernel **code, Error *error)
+                           LoadedKernel **code, Cancellation cancellation, Error *error)
 {
     return OK;
 }

@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/cancel.h"
+
 #include <setjmp.h>
 #include <stdalign.h>
 #include <stdint.h>
@@ -33,7 +35,8 @@ struct Arena {
     char *unused;
     size_t unused_size, next_chunk_size;
     Guard *guard;
-    Arena *parent, *first_child, *next_sibling, *previous_sibling;
+    Arena *root, *parent, *first_child, *next_sibling, *previous_sibling;
+    Cancellation cancellation; /* of a root, for its whole family */
 };
 
 static Guard *innermost_guard(const Arena *arena)
@@ -48,6 +51,23 @@ static _Noreturn void exhausted(Arena *arena, size_t size)
     Guard *guard = innermost_guard(arena);
     error_set(guard->error, ERR_NO_MEMORY, "out of memory allocating %zu bytes", size);
     longjmp(guard->exit, 1);
+}
+
+static _Noreturn void cancelled(Arena *arena)
+{
+    Guard *guard = innermost_guard(arena);
+    (void)fail_cancelled(guard->error);
+    longjmp(guard->exit, 1);
+}
+
+void arena_watch(Arena *arena, Cancellation cancellation)
+{
+    arena->root->cancellation = cancellation;
+}
+
+Cancellation arena_cancellation(const Arena *arena)
+{
+    return arena->root->cancellation;
 }
 
 void arena_bug(Arena *arena, const char *file, int line, const char *claim)
@@ -77,7 +97,7 @@ Arena *arena_create(const Allocator *allocator)
 {
     Arena *arena = allocate_zeroed(allocator, 1, sizeof *arena);
     if (arena)
-        *arena = (Arena){.allocator = allocator, .next_chunk_size = FIRST_CHUNK};
+        *arena = (Arena){.allocator = allocator, .next_chunk_size = FIRST_CHUNK, .root = arena};
     return arena;
 }
 
@@ -86,6 +106,7 @@ Arena *arena_child(Arena *parent)
     Arena *child = arena_create(parent->allocator);
     if (!child)
         exhausted(parent, sizeof *child);
+    child->root = parent->root;
     child->parent = parent;
     child->next_sibling = parent->first_child;
     if (parent->first_child)
@@ -157,6 +178,8 @@ static char *take(Arena *arena, size_t size)
 
 static char *take_array(Arena *arena, size_t count, size_t size)
 {
+    if (is_cancelled(arena->root->cancellation))
+        cancelled(arena);
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         exhausted(arena, SIZE_MAX);

@@ -35,7 +35,7 @@ static Status read_program(void *context)
 }
 
 Status executable_build_with(Client *client, const Recipe *recipe, CompileOptions options,
-                             Executable **executable, Error *error)
+                             Cancellation cancellation, Executable **executable, Error *error)
 {
     Reading reading = {arena_create(&client->allocator),
                        *recipe,
@@ -45,9 +45,7 @@ Status executable_build_with(Client *client, const Recipe *recipe, CompileOption
                        error};
     if (!reading.arena)
         return fail(error, ERR_NO_MEMORY, "out of memory reading %s", recipe->name);
-    /* Reading and folding constants round, and must do so as a run would. */
-    FloatMode mode;
-    float_mode_enter(&mode);
+    arena_watch(reading.arena, cancellation);
     const Program *program = NULL;
     int64_t start = trace_begin(options.tracer);
     Status status = arena_guard(reading.arena, error, read_program, &reading);
@@ -55,7 +53,6 @@ Status executable_build_with(Client *client, const Recipe *recipe, CompileOption
               (int64_t)recipe->program.size);
     if (status == OK)
         status = compile_module(reading.module, &options, &program, error);
-    float_mode_leave(&mode);
     if (status != OK) {
         arena_destroy(reading.arena);
         return status;
@@ -65,6 +62,7 @@ Status executable_build_with(Client *client, const Recipe *recipe, CompileOption
     TRY(executable_load_with(client, program, source, recipe->devices, options.matmuls, executable,
                              error));
     trace_end(options.tracer, TRACK_COMPILES, start, "load", NULL, 0);
+    arena_watch(reading.arena, (Cancellation){0});
     (*executable)->recipe = reading.recipe;
     return OK;
 }
@@ -82,8 +80,9 @@ static void tell_of_no_compiler(Client *client, const char *cause)
     client->notices.receive(client->notices.user, message);
 }
 
-Status executable_build(Client *client, const Recipe *recipe, Executable **executable, Error *error)
+static Status build(Client *client, const Recipe *recipe, Executable **executable, Error *error)
 {
+    Cancellation cancellation = cancellation_from_now(&client->compile_cancellations);
     CompileOptions options = client->compile_options;
     options.replicas = recipe->replicas;
     options.partitions = recipe->partitions;
@@ -95,14 +94,26 @@ Status executable_build(Client *client, const Recipe *recipe, Executable **execu
     options.matmuls = (first ? first : client->executors)->matmuls;
     options.tracer = (first ? first : client->executors)->tracer;
     int64_t start = trace_begin(options.tracer);
-    Status status = executable_build_with(client, recipe, options, executable, error);
+    Status status = executable_build_with(client, recipe, options, cancellation, executable, error);
     if (status == ERR_NO_COMPILER) {
         tell_of_no_compiler(client, error->message);
         /* The passes have rewritten the module, so it is read again. */
         options.lacks_compiler = true;
-        status = executable_build_with(client, recipe, options, executable, error);
+        status = executable_build_with(client, recipe, options, cancellation, executable, error);
     }
     observe_compile(options.tracer, status == OK ? *executable : NULL, start);
+    return status;
+}
+
+Status executable_build(Client *client, const Recipe *recipe, Executable **executable, Error *error)
+{
+    /* Reading and folding constants round, and must do so as a run would. */
+    FloatMode mode;
+    float_mode_enter(&mode);
+    client->compiles++;
+    Status status = build(client, recipe, executable, error);
+    client->compiles--;
+    float_mode_leave(&mode);
     return status;
 }
 

@@ -1,3 +1,5 @@
+#include "backend/disk_cache.h"
+#include "backend/host.h"
 #include "backend/stand_in.h"
 #include "base/arith.h"
 #include "runtime/settings.h"
@@ -47,6 +49,7 @@ static Status open_executor(Client *client, const Settings *settings, Error *err
                              .target = client->compile_options.target,
                              .threads = executor->threads,
                              .compiler_jobs = (int)min_i64(settings->threads, settings->cores),
+                             .compiler_seconds = settings->compiler_seconds,
                              .index = client->executor_count,
                              .first = client->executors[0].device,
                              .compiler = settings->compiler,
@@ -104,6 +107,7 @@ static Status open_client(void *context)
                                                .stores_scores = settings.stores_scores,
                                                .dump_folder = settings.dump_folder};
     TRY(find_target(client, settings.isa, opening->options->explains_only, opening->error));
+    tell(client, disk_cache_distrust(client->arena, settings.cache_folder));
     bool can_overlap = settings.device_count > 1 || settings.threads < settings.cores;
     client->short_nanoseconds =
         can_overlap ? SHORT_NANOSECONDS : SHORT_WITHOUT_SPARE_CORE_NANOSECONDS;
@@ -136,9 +140,12 @@ Status client_create(const ClientOptions *options, Client **result, Error *error
     pthread_cond_init(&client->progress, NULL);
     events_init(client);
     client->arena = arena_create(&client->allocator);
+    FloatMode mode; /* which the threads of a driver or of MPI would inherit */
+    float_mode_enter(&mode);
     Status status = client->arena ? arena_guard(client->arena, error, open_client,
                                                 &(Opening){client, options, error})
                                   : fail(error, ERR_NO_MEMORY, "out of memory making a client");
+    float_mode_leave(&mode);
     if (status == OK)
         *result = client;
     else
@@ -173,6 +180,7 @@ void client_destroy(Client *client)
 void client_cancel(Client *client)
 {
     atomic_fetch_add(&client->cancellations, 1);
+    atomic_fetch_add(&client->compile_cancellations, 1);
 }
 
 Status client_check_listed(const Client *client, int device, Error *error)

@@ -46,7 +46,8 @@ Status client_create(const ClientOptions *options, Client **result, Error *error
  * NULL. Not for an event's callback. */
 void client_destroy(Client *client);
 
-/* Makes the runs that are now queued or in progress fail, at their next step or loop trip. */
+/* Makes the compiles and runs that are now in progress or queued fail, a run at its next step or
+ * loop trip. Safe in a signal handler. */
 void client_cancel(Client *client);
 
 /* Devices are numbered from 0, across all processes. Buffers are only on this process's. */

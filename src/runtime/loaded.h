@@ -64,6 +64,6 @@ Status executable_load_with(Client *client, const Program *program, Digest sourc
                             DeviceList devices, MatmulCache *matmuls, Executable **executable,
                             Error *error);
 Status executable_build_with(Client *client, const Recipe *recipe, CompileOptions options,
-                             Executable **executable, Error *error);
+                             Cancellation cancellation, Executable **executable, Error *error);
 
 #endif

@@ -81,9 +81,9 @@ Status placement_load(const Executable *executable, Placement *placement, Error 
     TRY(load_plans(executable, placement, error));
     if (borrows_code(executable, placement))
         return OK;
-    return executable->client->backend->load(code_holder(executable->client, placement),
-                                             program->kernels.items, program->kernels.count,
-                                             placement->code, error);
+    return executable->client->backend->load(
+        code_holder(executable->client, placement), program->kernels.items, program->kernels.count,
+        placement->code, arena_cancellation(program->module->arena), error);
 }
 
 void placement_unload(const Executable *executable, const Placement *placement)

@@ -121,6 +121,8 @@ Status settings_resolve(Arena *arena, const ClientOptions *options, Settings *se
     settings->timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
     TRY(resolve_count(arena, options->threads, "PLAIT_THREADS", MOST_THREADS, &settings->threads,
                       error));
+    TRY(resolve_count(arena, 0, "PLAIT_CC_TIMEOUT", MOST_TIMEOUT_SECONDS,
+                      &settings->compiler_seconds, error));
     return resolve_count(arena, options->timeout_seconds, "PLAIT_TIMEOUT", MOST_TIMEOUT_SECONDS,
                          &settings->timeout_seconds, error);
 }

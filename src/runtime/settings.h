@@ -11,6 +11,7 @@ typedef struct Settings {
     int threads, cores;
     int own_cores; /* this process's share of its host's, which may be none */
     int timeout_seconds;
+    int compiler_seconds; /* 0 for the default */
     Engine engine;
     bool stores_scores, autotunes;
     /* Each may be NULL. */

@@ -67,6 +67,8 @@ struct Client {
     int64_t short_nanoseconds;
     /* A run is cancelled once this differs from what it was when the run was queued. */
     atomic_uint cancellations;
+    atomic_uint compile_cancellations; /* likewise */
+    atomic_int compiles;               /* in progress */
     Notices notices;
     atomic_bool has_told_of_no_compiler;
     Trace *trace;

@@ -80,7 +80,8 @@ static Status enter(const Trial *trial, const MatmulAlgorithm *algorithm, Runner
     Recipe recipe = {.name = "a matmul trial",
                      .program = {trial->program, strlen(trial->program)},
                      .devices = {&trial->executor->index, 1}};
-    return executable_build_with(client, &recipe, options, &runner->executable, error);
+    return executable_build_with(client, &recipe, options, trial->cancellation, &runner->executable,
+                                 error);
 }
 
 static Status time_run(const Trial *trial, Runner *runner, Error *error)

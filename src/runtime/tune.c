@@ -131,7 +131,10 @@ static Status tune(const MatmulContext *context, const MatmulDescriptor *descrip
                      .tuner = tuner,
                      .descriptor = descriptor,
                      .best = algorithm,
-                     .trial = {.executor = tuner->executor, .context = context},
+                     .trial = {.executor = tuner->executor,
+                               .context = context,
+                               .cancellation = cancellation_from_now(
+                                   &tuner->executor->client->compile_cancellations)},
                      .error = error};
     if (!tuning.arena)
         return fail(error, ERR_NO_MEMORY, "out of memory tuning a matmul");

@@ -15,6 +15,7 @@ typedef struct Trial {
     const MatmulContext *context;
     const char *program;
     Buffer *operands[2];
+    Cancellation cancellation;
 } Trial;
 
 /* Runs under the guard of `arena`. */

@@ -1,53 +1,18 @@
-/* Compiling kernels, and keeping them in memory and on disk. */
+/* Keeping kernels in memory and on disk. */
 #include "backend/cpu/c_compiler.h"
+#include "backend/cpu/target.h"
 #include "backend/disk_cache.h"
 #include "backend/files.h"
-#include "support/runtime_rig.h"
+#include "support/host_rig.h"
 
 #include <fcntl.h>
 #include <glob.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* Kernel k stores k, by way of libm. */
-static Program *sketch_numbers(Client *client, int count)
-{
-    Program *program = sketch_program(client);
-    int output = sketch_result(program, count);
-    for (int k = 0; k < count; k++) {
-        const char *body =
-            arena_printf(program->module->arena,
-                         "volatile double x = %d; a[0][%d] = __builtin_fmod(x, 99);", k, k);
-        int kernel = sketch_kernel(program, body, 1);
-        sketch_launch(program, &program->steps, kernel, output);
-    }
-    return program;
-}
-
-static void assert_numbers(Executable *executable, int count)
-{
-    Buffer *result = run_for_result(executable, NULL, 0);
-    assert_ints(result, (const int32_t[]){0, 1, 2, 3, 4}, count);
-    buffer_destroy(result);
-}
-
-/* Runs the kernels in a new client, and tells how many it had to compile. */
-static int64_t compiled_for(ClientOptions options, int count)
-{
-    Client *client = open_client(options);
-    Executable *executable = load_sketch(client, sketch_numbers(client, count));
-    assert_numbers(executable, count);
-    DeviceStatistics statistics = client_device_statistics(client, 0);
-    assert_int_equal(statistics.kernels_compiled + statistics.kernels_from_disk, count);
-    executable_release(executable);
-    client_destroy(client);
-    return statistics.kernels_compiled;
-}
 
 static bool process_maps(const char *words)
 {
@@ -64,7 +29,7 @@ static void kernels_are_shared_and_go_with_their_last_user(Arena *arena)
 {
     const char *folder = scratch_folder(arena);
     setenv("TMPDIR", folder, 1);
-    Client *client = open_client((ClientOptions){.cache_folder = "/dev/null/unusable"});
+    Client *client = open_client((ClientOptions){.cache_folder = NO_CACHE});
     Program *repeating = sketch_numbers(client, 3);
     vec_push(repeating->module->arena, &repeating->kernels, repeating->kernels.items[0]);
     Executable *three = load_sketch(client, repeating);
@@ -109,26 +74,115 @@ static void the_disk_cache_serves_single_kernels_for_the_same_flags(Arena *arena
     remove_tree(folder);
 }
 
-static void damaged_or_exposed_entries_are_rebuilt(Arena *arena)
+static CCompiler compiler_for(Arena *arena, const char *command, Isa isa)
+{
+    CCompiler compiler;
+    Error error;
+    assert_ok(c_compiler_find(arena, command, &(Target){.isa = isa}, &compiler, &error), error);
+    return compiler;
+}
+
+static void the_key_has_the_compiler_and_the_processor(Arena *arena)
+{
+    const char *folder = scratch_folder(arena),
+               *path = write_script(arena, folder, "own-cc", "exec cc \"$@\"");
+    ClientOptions options = {.cache_folder = folder, .compiler = path};
+    assert_int_equal(compiled_for(options, 1), 1);
+    assert_int_equal(compiled_for(options, 1), 0);
+    write_script(arena, folder, "own-cc", "exec cc \"$@\" # upgraded");
+    assert_int_equal(compiled_for(options, 1), 1);
+
+    const char *usual_path = arena_printf(arena, "%s", getenv("PATH"));
+    setenv("PATH", arena_printf(arena, "%s:%s", folder, usual_path), 1);
+    CCompiler before = compiler_for(arena, "env own-cc", ISA_SSE2);
+    write_script(arena, folder, "own-cc", "");
+    CCompiler after = compiler_for(arena, "env own-cc", ISA_SSE2);
+    setenv("PATH", usual_path, 1);
+    assert_string_not_equal(before.identity.hex, after.identity.hex);
+
+    const char *const commands[] = {"cc", "cc -march=native"};
+    for (int is_native = 0; is_native < 2; is_native++) {
+        CCompiler here = compiler_for(arena, commands[is_native], ISA_SSE2), there = here;
+        assert_string_not_equal(here.flags.hex,
+                                compiler_for(arena, commands[is_native], ISA_AVX2).flags.hex);
+        c_compiler_identify(arena, &there, cpu_features());
+        assert_string_equal(here.identity.hex, there.identity.hex);
+        c_compiler_identify(arena, &there, digest_bytes("other", 5));
+        assert_string_not_equal(here.identity.hex, there.identity.hex);
+        assert_int_equal(strcmp(here.flags.hex, there.flags.hex) != 0, is_native);
+    }
+    remove_tree(folder);
+}
+
+static void damaged_entries_are_rebuilt(Arena *arena)
 {
     ClientOptions options = {.cache_folder = scratch_folder(arena)};
     assert_int_equal(compiled_for(options, 1), 1);
     const char *entry = only_entry(arena, options.cache_folder);
-    assert_int_equal(truncate(entry, 2000), 0);
-    assert_int_equal(compiled_for(options, 1), 1);
-
+    const off_t lengths[] = {0, 2000};
+    for (int at = 0; at < COUNT_OF(lengths); at++) {
+        assert_int_equal(truncate(entry, lengths[at]), 0);
+        assert_int_equal(compiled_for(options, 1), 1);
+    }
     int file = open(entry, O_WRONLY);
     assert_int_equal(pwrite(file, "damage", 6, 3000), 6);
     close(file);
     assert_int_equal(compiled_for(options, 1), 1);
-
-    assert_int_equal(chmod(entry, 0666), 0);
-    assert_int_equal(compiled_for(options, 1), 1);
     assert_int_equal(compiled_for(options, 1), 0);
-
-    assert_int_equal(chmod(arena_string(arena, entry, strrchr(entry, '/') - entry), 0777), 0);
-    assert_int_equal(compiled_for(options, 1), 1);
     remove_tree(options.cache_folder);
+}
+
+static void count_distrust(void *count, const char *message)
+{
+    *(int *)count += strstr(message, "only this user can write to") != NULL;
+}
+
+static void what_others_can_write_to_is_not_trusted(Arena *arena)
+{
+    int notices = 0;
+    const char *root = scratch_folder(arena);
+    ClientOptions options = {.cache_folder = root, .notices = {count_distrust, &notices}};
+    mode_t usual = umask(0);
+    assert_int_equal(compiled_for(options, 1), 1);
+    umask(usual);
+    const char *entry = only_entry(arena, root);
+    const char *folder = arena_string(arena, entry, strrchr(entry, '/') - entry);
+    struct stat facts[2];
+    assert_int_equal(stat(entry, &facts[0]) | stat(folder, &facts[1]), 0);
+    assert_int_equal((facts[0].st_mode | facts[1].st_mode) & 077, 0);
+
+    assert_int_equal(chmod(entry, 0620), 0);
+    assert_int_equal(compiled_for(options, 1), 1);
+    if (chown(entry, geteuid() + 1, getegid()) == 0) /* only root can */
+        assert_int_equal(compiled_for(options, 1), 1);
+    assert_int_equal(notices, 0);
+    const char *const folders[] = {folder, root};
+    for (int at = 0; at < COUNT_OF(folders); at++) {
+        assert_int_equal(chmod(folders[at], 0777), 0);
+        assert_int_equal(compiled_for(options, 1), 1);
+        assert_int_equal(notices, at + 1);
+        assert_int_equal(chmod(folders[at], 0700), 0);
+        assert_int_equal(compiled_for(options, 1), 0);
+    }
+    remove_tree(root);
+}
+
+static void a_folder_that_is_swapped_after_the_check_is_not_loaded_from(Arena *arena)
+{
+    const char *above = scratch_folder(arena), *root = arena_printf(arena, "%s/cache", above);
+    Digest key = digest_bytes("", 0);
+    DiskCache own = disk_cache_open(arena, root);
+    disk_cache_write(&own, (Binary){"checked", 8}, &key, 1);
+    const char *path = disk_cache_find(&own, key);
+    assert_int_equal(rename(root, arena_printf(arena, "%s/moved", above)), 0);
+    DiskCache other = disk_cache_open(arena, root);
+    disk_cache_write(&other, (Binary){"planted", 8}, &key, 1);
+    char loaded[8];
+    assert_true(read_file_start(path, loaded, sizeof loaded));
+    assert_string_equal(loaded, "checked");
+    disk_cache_close(&own);
+    disk_cache_close(&other);
+    remove_tree(above);
 }
 
 static void *compile_in_own_client(void *options)
@@ -166,6 +220,7 @@ static void the_disk_cache_drops_what_was_used_longest_ago(Arena *arena)
         assert_int_equal(utimensat(AT_FDCWD, path, long_ago, 0), 0);
         cache.sound_files.count = 0;
         assert_non_null(disk_cache_find(&cache, kernels[0]));
+        disk_cache_close(&cache);
     }
     DiskCache cache = disk_cache_open(arena, folder);
     int kept = 0;
@@ -173,57 +228,7 @@ static void the_disk_cache_drops_what_was_used_longest_ago(Arena *arena)
         kept += disk_cache_find(&cache, kernels[at]) != NULL;
     assert_in_range(kept, 5, LIMIT / OBJECT_BYTES);
     assert_null(disk_cache_find(&cache, kernels[1]));
-    remove_tree(folder);
-}
-
-static Status try_kernel(const char *compiler, const char *body, Error *error)
-{
-    Client *client = open_client((ClientOptions){
-        .engine = "compiled", .compiler = compiler, .cache_folder = "/dev/null/unusable"});
-    Program *program = sketch_program(client);
-    sketch_kernel(program, body, 1);
-    Executable *executable = NULL;
-    Status status =
-        executable_load(client, program, (Digest){{0}}, (DeviceList){0}, &executable, error);
-    executable_release(executable);
-    client_destroy(client);
-    return status;
-}
-
-static void a_compilers_failure_is_explained(Arena *arena)
-{
-    (void)arena;
-    Error error;
-    assert_refused(try_kernel("no-such-cc", "", &error), error, ERR_SYSTEM, "find the C compiler");
-    assert_refused(try_kernel("true", "", &error), error, ERR_SYSTEM, "made no output");
-    assert_refused(try_kernel("cc; true", "", &error), error, ERR_SYSTEM, "find the C compiler");
-    assert_refused(try_kernel(NULL, "unheard_of = 1;", &error), error, ERR_SYSTEM, "unheard_of");
-    assert_refused(try_kernel(NULL, "void absent(void); absent();", &error), error, ERR_SYSTEM,
-                   "absent");
-}
-
-static void the_host_may_ignore_its_children(Arena *arena)
-{
-    (void)arena;
-    Error error;
-    signal(SIGCHLD, SIG_IGN);
-    assert_ok(try_kernel(NULL, "", &error), error);
-    assert_refused(try_kernel(NULL, "unheard_of = 1;", &error), error, ERR_SYSTEM, "unheard_of");
-    signal(SIGCHLD, SIG_DFL);
-}
-
-static void a_compiler_that_hangs_is_stopped(Arena *arena)
-{
-    const char *folder = scratch_folder(arena), *path = arena_printf(arena, "%s/slow cc", folder);
-    const char script[] = "#!/bin/sh\nexec sleep 100\n";
-    assert_true(write_new_file(path, script, strlen(script)));
-    assert_int_equal(chmod(path, 0700), 0);
-    CCompiler compiler;
-    Error error;
-    assert_ok(c_compiler_find(arena, path, &(Target){0}, &compiler, &error), error);
-    compiler.patience_seconds = 0;
-    assert_refused(c_compiler_run(arena, &compiler, &path, 1, 1, &error), error, ERR_SYSTEM,
-                   "did not finish");
+    disk_cache_close(&cache);
     remove_tree(folder);
 }
 
@@ -257,12 +262,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         arena_test(kernels_are_shared_and_go_with_their_last_user),
         arena_test(the_disk_cache_serves_single_kernels_for_the_same_flags),
-        arena_test(damaged_or_exposed_entries_are_rebuilt),
+        arena_test(the_key_has_the_compiler_and_the_processor),
+        arena_test(damaged_entries_are_rebuilt),
+        arena_test(what_others_can_write_to_is_not_trusted),
+        arena_test(a_folder_that_is_swapped_after_the_check_is_not_loaded_from),
         arena_test(clients_may_fill_one_cache_at_once),
         arena_test(the_disk_cache_drops_what_was_used_longest_ago),
-        arena_test(a_compilers_failure_is_explained),
-        arena_test(the_host_may_ignore_its_children),
-        arena_test(a_compiler_that_hangs_is_stopped),
         arena_test(each_allocation_of_a_compile_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

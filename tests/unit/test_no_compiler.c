@@ -1,15 +1,11 @@
 /* Running without a usable C compiler. */
-#include "backend/files.h"
-#include "support/runtime_rig.h"
+#include "support/host_rig.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { COUNT = 5000 }; /* too many for a tiny program */
-
-#define NO_CACHE "/dev/null/unusable"
 
 typedef struct Heard {
     int count;
@@ -67,15 +63,6 @@ static bool scales_by_kernel(Arena *arena, Client *client, int factor)
     return report.kernels > 0;
 }
 
-static const char *write_script(Arena *arena, const char *folder, const char *commands)
-{
-    const char *path = arena_printf(arena, "%s/compiler", folder);
-    const char *script = arena_printf(arena, "#!/bin/sh\n%s\n", commands);
-    assert_true(write_new_file(path, script, strlen(script)));
-    assert_int_equal(chmod(path, 0700), 0);
-    return path;
-}
-
 static void assert_evaluates(Arena *arena, const char *compiler, const char *cause)
 {
     Heard heard = {0};
@@ -109,7 +96,7 @@ static void a_broken_compiler_is_not_started_again(Arena *arena)
     const char *folder = scratch_folder(arena), *log = arena_printf(arena, "%s/started", folder);
     Heard heard = {0};
     Client *client =
-        open_with(write_script(arena, folder, arena_printf(arena, "touch '%s'; exit 1", log)),
+        open_with(write_script(arena, folder, "cc", arena_printf(arena, "touch '%s'; exit 1", log)),
                   NO_CACHE, &heard);
     assert_false(scales_by_kernel(arena, client, 3));
     assert_int_equal(unlink(log), 0);
@@ -122,8 +109,9 @@ static void a_broken_compiler_is_not_started_again(Arena *arena)
 static void a_working_compilers_refusal_is_an_error(Arena *arena)
 {
     const char *folder = scratch_folder(arena);
-    const char *picky = write_script(
-        arena, folder, "case \"$*\" in *probe.c*) exec cc \"$@\";; esac; echo bad kernel; exit 1");
+    const char *picky =
+        write_script(arena, folder, "cc",
+                     "case \"$*\" in *probe.c*) exec cc \"$@\";; esac; echo bad kernel; exit 1");
     Heard heard = {0};
     Client *client = open_with(picky, NO_CACHE, &heard);
     Executable *executable;

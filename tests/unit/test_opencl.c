@@ -215,7 +215,8 @@ static void a_refused_kernel_gives_the_compilers_log(Arena *arena)
                                        .code = "__kernel void wrong(void) { no_such_name; }"}};
     LoadedKernel **code = NEW(arena, LoadedKernel *);
     Error error;
-    assert_refused(opencl_backend.load(client->executors[0].device, &kernel, 1, code, &error),
+    assert_refused(opencl_backend.load(client->executors[0].device, &kernel, 1, code,
+                                       (Cancellation){0}, &error),
                    error, ERR_SYSTEM, "no_such_name");
     client_destroy(client);
 }

@@ -48,6 +48,12 @@ static Status cpu_open(const DeviceOptions *options, Device **result, Error *err
     return status;
 }
 
+static void cpu_after_fork(Device *device)
+{
+    thread_pool_after_fork(device->threads);
+    kernel_cache_after_fork(&device->kernels);
+}
+
 static void cpu_describe(const Device *device, Text *text)
 {
     (void)device;
@@ -92,9 +98,9 @@ static Status cpu_copy(Device *device, void *to, const void *from, int64_t bytes
 }
 
 static Status cpu_load(Device *device, const ProgramKernel *kernels, int count, LoadedKernel **code,
-                       Error *error)
+                       Cancellation cancellation, Error *error)
 {
-    return kernel_cache_load(&device->kernels, kernels, count, code, error);
+    return kernel_cache_load(&device->kernels, kernels, count, code, cancellation, error);
 }
 
 static void cpu_unload(Device *device, LoadedKernel *const *code, int count)
@@ -156,6 +162,7 @@ const Backend cpu_backend = {
     .find_target = cpu_find_target,
     .open = cpu_open,
     .close = cpu_close,
+    .after_fork = cpu_after_fork,
     .describe = cpu_describe,
     .allocate = cpu_allocate,
     .release = cpu_release,

@@ -1,10 +1,11 @@
 #include "backend/cpu/loader.h"
 
 #include "backend/cpu/c_compiler.h"
+#include "backend/cpu/workshop.h"
 #include "backend/files.h"
+#include "backend/host.h"
 #include "base/arith.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,28 +29,12 @@ typedef struct Load {
 
 static Status open_kernel(Load *load, Wanted wanted, const char *path, KernelOrigin origin)
 {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    void *symbol = library ? dlsym(library, wanted.source->symbol) : NULL;
-    if (symbol)
-        return kernel_add(load->request, wanted, (KernelHandles){symbol, library}, origin);
-    error_set(load->error, ERR_SYSTEM, "cannot load a kernel: %s", dlerror());
-    if (library)
-        dlclose(library);
+    KernelHandles handles;
+    handles.entry = shared_object_open(path, wanted.source->symbol, &handles.library, load->error);
+    if (handles.entry)
+        return kernel_add(load->request, wanted, handles, origin);
+    error_prefix(load->error, "cannot load a kernel: ");
     return ERR_SYSTEM;
-}
-
-static Status make_workshop(Load *load)
-{
-    const char *places[] = {getenv("TMPDIR"), "/tmp", load->request->disk.folder, "/dev/shm"};
-    for (int at = 0; at < COUNT_OF(places); at++) {
-        if (!places[at] || places[at][0] != '/' || !allows_code(places[at]))
-            continue;
-        load->workshop = mkdtemp(arena_printf(load->arena, "%s/plait-XXXXXX", places[at]));
-        if (load->workshop)
-            return OK;
-    }
-    return fail(load->error, ERR_SYSTEM,
-                "no folder to compile in: set TMPDIR to one that is writable and not noexec");
 }
 
 typedef struct Batch {
@@ -121,7 +106,9 @@ static Status compile_kernels(Load *load, WantedList wanted)
         (int)min_i64(round_up(ceil_div(wanted.count, KERNELS_PER_BATCH), jobs), wanted.count);
     const Batch *batches = deal(load->arena, wanted, batch_count);
     const char **stems = NEW_ARRAY(load->arena, const char *, batch_count);
-    TRY(make_workshop(load));
+    TRY(workshop_make(load->arena, load->loader->options.cache_folder, !load->loader->has_swept,
+                      &load->workshop, load->error));
+    load->loader->has_swept = true;
     for (int b = 0; b < batch_count; b++) {
         /* The loader knows libraries by path, so a path must never come to mean other code. */
         stems[b] = arena_printf(load->arena, "%s/%s", load->workshop,
@@ -148,15 +135,22 @@ static WantedList open_from_disk(Load *load, Digest maker)
     return rest;
 }
 
-/* Whether a failure was not the kernels' fault. If it came before there was a workshop, it cannot
- * have been. A probe that passes leaves the error as it is. */
-static bool is_compiler_at_fault(Load *load)
+/* Gives ERR_NO_COMPILER if a failure was neither the kernels' fault nor a shortage that may pass.
+ * If it came before there was a workshop, it cannot have been theirs. */
+static Status find_blame(Load *load)
 {
-    return !load->workshop ||
-           c_compiler_probe(load->arena, &load->compiler, load->workshop, load->error) != OK;
+    TRY(host_check_resources(load->error));
+    if (!load->loader->options.is_compiler_optional)
+        return ERR_SYSTEM;
+    if (!load->workshop)
+        return ERR_NO_COMPILER;
+    /* A probe that passes leaves the error as it is. */
+    Status probed = c_compiler_probe(load->arena, &load->compiler, load->workshop, load->error);
+    if (probed == ERR_SYSTEM)
+        load->loader->compiler_fault = *load->error;
+    return probed == OK ? ERR_SYSTEM : probed == ERR_SYSTEM ? ERR_NO_COMPILER : probed;
 }
 
-/* Fails with ERR_NO_COMPILER if the compiler is optional and unusable. */
 static Status open_with_compiler(Load *load)
 {
     CpuLoader *loader = load->loader;
@@ -164,16 +158,17 @@ static Status open_with_compiler(Load *load)
     Status status = c_compiler_find(load->arena, options->compiler, &options->target,
                                     &load->compiler, load->error);
     load->compiler.tracer = options->tracer;
-    if (loader->compiler_fault.status != OK)
+    if (options->compiler_seconds)
+        load->compiler.patience_seconds = options->compiler_seconds;
+    if (loader->compiler_fault.status != OK) {
+        *load->error = loader->compiler_fault;
         return ERR_NO_COMPILER;
+    }
     if (status == OK) {
         WantedList rest = open_from_disk(load, load->compiler.identity);
         status = rest.count ? compile_kernels(load, rest) : OK;
     }
-    if (status != ERR_SYSTEM || !options->is_compiler_optional || !is_compiler_at_fault(load))
-        return status;
-    loader->compiler_fault = *load->error;
-    return ERR_NO_COMPILER;
+    return status == ERR_SYSTEM ? find_blame(load) : status;
 }
 
 static Status load_missing(void *context)
@@ -182,8 +177,9 @@ static Status load_missing(void *context)
     Status status = open_with_compiler(load);
     if (status != ERR_NO_COMPILER)
         return status;
+    Error fault = *load->error;
     if (open_from_disk(load, load->compiler.flags).count)
-        return fail(load->error, ERR_NO_COMPILER, "%s", load->loader->compiler_fault.message);
+        return fail(load->error, ERR_NO_COMPILER, "%s", fault.message);
     return OK;
 }
 
@@ -200,7 +196,7 @@ static Status make_kernels(void *loader, KernelLoad *request)
 static void close_kernel(void *loader, KernelHandles handles)
 {
     (void)loader;
-    dlclose(handles.library);
+    shared_object_close(handles.library);
 }
 
 KernelMaker cpu_kernel_maker(CpuLoader *loader)

@@ -10,6 +10,7 @@ typedef void KernelFunction(void *const *arguments, void *scratch, int64_t task)
 typedef struct CpuLoader {
     DeviceOptions options;
     Error compiler_fault; /* why an optional compiler is unusable, once that is known */
+    bool has_swept;
 } CpuLoader;
 
 KernelMaker cpu_kernel_maker(CpuLoader *loader);

@@ -8,6 +8,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 /* From the least preferred to the most. */
@@ -101,4 +103,19 @@ void cpu_write_model(Text *text)
         if (colon)
             text_append(text, colon + 1, strcspn(colon + 1, "\n"));
     }
+}
+
+Digest cpu_features(void)
+{
+#if defined(__x86_64__)
+    /* The registers that are left out name the core, or hold fixes that come with microcode. */
+    unsigned words[7] = {0}, other;
+    __get_cpuid(1, &other, &other, &words[0], &words[1]);
+    __get_cpuid_count(7, 0, &other, &words[2], &words[3], &other);
+    __get_cpuid_count(7, 1, &words[4], &other, &other, &other);
+    __get_cpuid(0x80000001, &other, &other, &words[5], &words[6]);
+#else
+    unsigned long words[] = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
+#endif
+    return digest_bytes(words, sizeof words);
 }

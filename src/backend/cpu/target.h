@@ -1,6 +1,7 @@
 #ifndef PLAIT_BACKEND_CPU_TARGET_H
 #define PLAIT_BACKEND_CPU_TARGET_H
 
+#include "base/hash.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "ir/target.h"
@@ -11,5 +12,8 @@ Status cpu_find_target(const char *isa, Target *target, Error *error);
 
 /* The processor's maker and model, as the system reports them. */
 void cpu_write_model(Text *text);
+
+/* Stands for all of the processor's extensions, those that Plait does not ask for included. */
+Digest cpu_features(void);
 
 #endif

@@ -158,7 +158,6 @@ static void *work(void *context)
 {
     Thread *self = context;
     ThreadPool *pool = self->pool;
-    fesetenv(FE_DFL_ENV);
     sleep_unless(self, has_orders);
     while (!atomic_load(&pool->is_stopping)) {
         if (spin_until(self, has_orders, WORKER_SPIN_NANOSECONDS))
@@ -210,11 +209,16 @@ Status thread_pool_create(const Allocator *allocator, int threads, ThreadPool **
             host_start_thread(&thread->handle, "plait-worker", work, thread, error) != OK) {
             sem_destroy(&thread->alarm);
             thread_pool_destroy(pool);
-            return ERR_SYSTEM;
+            return error->status;
         }
     }
     *result = pool;
     return OK;
+}
+
+void thread_pool_after_fork(ThreadPool *pool)
+{
+    pool->thread_count = 1;
 }
 
 void thread_pool_destroy(ThreadPool *pool)

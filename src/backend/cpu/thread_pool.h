@@ -14,6 +14,9 @@ typedef struct ThreadPool ThreadPool;
 Status thread_pool_create(const Allocator *allocator, int threads, ThreadPool **result,
                           Error *error);
 
+/* The child of a fork has no workers, so its callers work alone. */
+void thread_pool_after_fork(ThreadPool *pool);
+
 /* Accepts NULL. */
 void thread_pool_destroy(ThreadPool *pool);
 

@@ -116,7 +116,7 @@ KernelMaker cuda_kernel_maker(Device *device);
 /* launch.c */
 
 Status cuda_load(Device *device, const ProgramKernel *kernels, int count, LoadedKernel **code,
-                 Error *error);
+                 Cancellation cancellation, Error *error);
 Status cuda_launch(Device *device, const Launch *launch, Error *error);
 
 /* Between the polls of a wait that began at `start`. It yields at first, and later sleeps. */

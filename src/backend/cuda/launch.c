@@ -40,10 +40,10 @@ static Status ready(const Device *device, const ProgramKernel *kernel, CUfunctio
 }
 
 Status cuda_load(Device *device, const ProgramKernel *kernels, int count, LoadedKernel **code,
-                 Error *error)
+                 Cancellation cancellation, Error *error)
 {
     TRY(cuda_enter(device, error));
-    Status status = kernel_cache_load(&device->kernels, kernels, count, code, error);
+    Status status = kernel_cache_load(&device->kernels, kernels, count, code, cancellation, error);
     for (int at = 0; at < count && status == OK; at++)
         status = ready(device, &kernels[at], code[at]->handles.entry, error);
     return cuda_leave(device, status);

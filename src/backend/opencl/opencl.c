@@ -68,9 +68,9 @@ static const char *opencl_caveat(const Device *device)
 }
 
 static Status opencl_load_kernels(Device *device, const ProgramKernel *kernels, int count,
-                                  LoadedKernel **code, Error *error)
+                                  LoadedKernel **code, Cancellation cancellation, Error *error)
 {
-    return kernel_cache_load(&device->kernels, kernels, count, code, error);
+    return kernel_cache_load(&device->kernels, kernels, count, code, cancellation, error);
 }
 
 static void opencl_unload(Device *device, LoadedKernel *const *code, int count)

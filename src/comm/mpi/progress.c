@@ -225,7 +225,6 @@ static Status serve(Mpi *mpi, Fault *fault)
 void *mpi_make_progress(void *context)
 {
     Mpi *mpi = context;
-    fesetenv(FE_DFL_ENV);
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NANOSECONDS);
     pthread_mutex_lock(&mpi->lock);
     while (!mpi->is_stopping && !mpi->is_quiet) {

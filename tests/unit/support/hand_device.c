@@ -54,9 +54,9 @@ void hand_load_kernels(HandDevice *hand, Sources sources)
                  (ProgramKernel){.source = *source, .shared_bytes = AMPLE_SHARED_BYTES});
     hand->code = NEW_ARRAY(hand->arena, LoadedKernel *, sources.count);
     Error error;
-    assert_ok(
-        hand->backend->load(hand->device, hand->kernels.items, sources.count, hand->code, &error),
-        error);
+    assert_ok(hand->backend->load(hand->device, hand->kernels.items, sources.count, hand->code,
+                                  (Cancellation){0}, &error),
+              error);
 }
 
 /* Each argument lies at an offset, as temporaries do. */
