@@ -20,6 +20,7 @@ from jax._src import (
 from jax._src.interpreters import mlir
 from jax._src.lax import ann, lax, linalg
 from jax._src.lax.control_flow import conditionals
+from jax._src.lib import _profiler
 from jaxlib import xla_client
 from jaxlib.mlir import ir
 
@@ -73,7 +74,9 @@ def _unlisted_client() -> Any:
 
 @functools.cache
 def _load() -> None:
-    xla_client.load_pjrt_plugin_dynamically(PLATFORM, str(_LIBRARY))
+    _profiler.register_plugin_profiler(
+        xla_client.load_pjrt_plugin_dynamically(PLATFORM, str(_LIBRARY))
+    )
     mlir._platforms_with_donation.append(PLATFORM)
     # Operations are credited to the innermost line of user code, which this package is not.
     source_info_util.register_exclusion(f"{_LIBRARY.parent}/")

@@ -9,6 +9,7 @@
 typedef struct Command {
     char *const *files; /* at least one */
     int file_count;
+    const char *trace, *runs;
     const char *device, *output, *emit_folder; /* NULL when not given */
     bool json, schedules;
     bool explains_only, joins_processes;
@@ -23,6 +24,7 @@ typedef struct Command {
 Status command_run(Command *command);
 Status command_check(Command *command);
 Status command_explain(Command *command);
+Status command_bench(Command *command);
 
 /* Gives `status`, and on failure copies the library's message to `error`. */
 Status adopt_failure(plait_status status, const plait_error *failure, Error *error);
@@ -37,10 +39,18 @@ Status compile_file(Command *command, const char *path);
 /* That of the whole array. With several replicas it has a further first axis, which counts them. */
 Type argument_type(const Command *command, int index);
 
+/* From the files after the first. */
+Status read_arguments(Command *command, HostArray **arguments);
+
 /* Runs the executable on whole arrays. The results are right in the first process. */
 Status execute(Command *command, const HostArray *arguments, HostArray **results);
 
 /* The same, but gives each device's own results, or NULL for a device of another process. */
 Status execute_on_devices(Command *command, const HostArray *arguments, HostArray ***shards);
+
+/* Uploads the arguments once, and runs on them for as long as `goes_on` says, which hears how long
+ * each run took and must not allocate. Donated arguments are copied before the clock starts. */
+Status execute_repeatedly(Command *command, const HostArray *arguments,
+                          bool (*goes_on)(void *context, int64_t nanoseconds), void *context);
 
 #endif

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "eval/array.h"
 #include "runtime/executable.h"
+#include "trace/trace.h"
 
 typedef struct Execution {
     Command *command;
@@ -88,14 +89,20 @@ static plait_status upload_shards(Execution *e, const HostArray *arguments)
     return status;
 }
 
-/* Fills in the arrays of this process's devices, whose room is there already. */
-static plait_status run_and_read(Execution *e, HostArray *const *shards)
+static plait_status run_and_wait(Execution *e, plait_buffer *const *arguments)
 {
     plait_status status = plait_run(
-        e->executable, e->arguments, (size_t)e->own.count * (size_t)e->argument_count, e->results,
+        e->executable, arguments, (size_t)e->own.count * (size_t)e->argument_count, e->results,
         (size_t)e->own.count * (size_t)e->result_count, NULL, e->done, &e->failure);
     for (int at = 0; status == PLAIT_OK && at < e->own.count; at++)
         status = plait_event_wait(e->done[at], &e->failure);
+    return status;
+}
+
+/* Fills in the arrays of this process's devices, whose room is there already. */
+static plait_status run_and_read(Execution *e, HostArray *const *shards)
+{
+    plait_status status = run_and_wait(e, e->arguments);
     for (int at = 0; status == PLAIT_OK && at < e->own.count * e->result_count; at++) {
         HostArray shard = shards[e->own.items[at / e->result_count]][at % e->result_count];
         if (is_at_home(result_home(e->program, at % e->result_count),
@@ -106,14 +113,19 @@ static plait_status run_and_read(Execution *e, HostArray *const *shards)
     return status;
 }
 
+static void drop_results(Execution *e)
+{
+    for (int at = 0; at < e->own.count; e->done[at++] = NULL)
+        plait_event_destroy(e->done[at]);
+    for (int at = 0; at < e->own.count * e->result_count; e->results[at++] = NULL)
+        plait_buffer_destroy(e->results[at]);
+}
+
 static Status finish(Execution *e, plait_status status)
 {
-    for (int at = 0; at < e->own.count; at++)
-        plait_event_destroy(e->done[at]);
+    drop_results(e);
     for (int at = 0; at < e->own.count * e->argument_count; at++)
         plait_buffer_destroy(e->arguments[at]);
-    for (int at = 0; at < e->own.count * e->result_count; at++)
-        plait_buffer_destroy(e->results[at]);
     return adopt_failure(status, &e->failure, e->command->error);
 }
 
@@ -137,6 +149,51 @@ Status execute_on_devices(Command *command, const HostArray *arguments, HostArra
     *shards = room_for_results(&e);
     plait_status status = upload_shards(&e, arguments);
     return finish(&e, status == PLAIT_OK ? run_and_read(&e, *shards) : status);
+}
+
+/* Gives the argument itself unless a run would take it. */
+static plait_status lend_argument(Execution *e, int at, plait_buffer **lent)
+{
+    plait_buffer *own = *lent = e->arguments[at];
+    if (!own || !plait_argument_is_donated(e->executable, at % e->argument_count))
+        return PLAIT_OK;
+    plait_status status = plait_buffer_copy(own, plait_buffer_device(own), lent, &e->failure);
+    if (status != PLAIT_OK)
+        return status;
+    plait_event *copied = plait_buffer_ready_event(*lent);
+    status = plait_event_wait(copied, &e->failure);
+    plait_event_destroy(copied);
+    return status;
+}
+
+static plait_status time_run(Execution *e, plait_buffer **lent, int64_t *nanoseconds)
+{
+    plait_status status = PLAIT_OK;
+    int count = 0;
+    for (; status == PLAIT_OK && count < e->own.count * e->argument_count; count++)
+        status = lend_argument(e, count, &lent[count]);
+    int64_t start = trace_clock();
+    if (status == PLAIT_OK)
+        status = run_and_wait(e, lent);
+    *nanoseconds = trace_clock() - start;
+    drop_results(e);
+    while (count--)
+        if (lent[count] != e->arguments[count])
+            plait_buffer_destroy(lent[count]);
+    return status;
+}
+
+Status execute_repeatedly(Command *command, const HostArray *arguments,
+                          bool (*goes_on)(void *context, int64_t nanoseconds), void *context)
+{
+    Execution e = prepare(command, command->executable);
+    plait_buffer **lent = NEW_ARRAY(command->arena, plait_buffer *, e.own.count * e.argument_count);
+    plait_status status = upload_shards(&e, arguments);
+    for (int64_t nanoseconds; status == PLAIT_OK;)
+        if ((status = time_run(&e, lent, &nanoseconds)) == PLAIT_OK &&
+            !goes_on(context, nanoseconds))
+            break;
+    return finish(&e, status);
 }
 
 static const char gathering[] =

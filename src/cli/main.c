@@ -13,12 +13,14 @@ static const char usage[] =
     "Usage: plait run FILE [INPUT.npy | INPUTS.npz]... [-o OUT.npz | -o OUT.npy]\n"
     "       plait check FILE...\n"
     "       plait explain FILE [--json | --schedules] [--emit DIR]\n"
+    "       plait bench FILE [INPUT.npy | INPUTS.npz]... [--json] [--runs N]\n"
     "\n"
     "FILE is a StableHLO program, as text or bytecode.\n"
     "\n"
     "  run      Run main, and print or save its results.\n"
     "  check    Run self-checking programs, and name each one that fails.\n"
     "  explain  Show what the compiler makes of a program.\n"
+    "  bench    Time main and each of its kernels, on these inputs or generated ones.\n"
     "\n"
     "A sharded program takes and gives whole arrays. Under mpirun it runs on the devices of all\n"
     "processes, and the first of them writes the output.\n"
@@ -27,6 +29,8 @@ static const char usage[] =
     "      --json         Give the report as JSON.\n"
     "      --schedules    Add each kernel's schedule to the report.\n"
     "      --emit DIR     Write the kernels' source into DIR.\n"
+    "      --runs N       Time this many runs, not as many as fit in a second.\n"
+    "      --trace PATH   With run or bench, write a trace for Perfetto.\n"
     "      --device NAME  Use this device, not the one in PLAIT_DEVICES.\n"
     "  -h, --help         Show this help.\n"
     "      --version      Show the version.\n"
@@ -37,6 +41,7 @@ static const struct option options[] = {
     {"output", required_argument, NULL, 'o'}, {"json", no_argument, NULL, 'j'},
     {"schedules", no_argument, NULL, 's'},    {"emit", required_argument, NULL, 'e'},
     {"device", required_argument, NULL, 'd'}, {"help", no_argument, NULL, 'h'},
+    {"runs", required_argument, NULL, 'r'},   {"trace", required_argument, NULL, 't'},
     {"version", no_argument, NULL, 'v'},      {0},
 };
 
@@ -47,7 +52,8 @@ typedef struct Subcommand {
 } Subcommand;
 
 static const Subcommand subcommands[] = {
-    {"run", "do", command_run},
+    {"run", "dot", command_run},
+    {"bench", "djrt", command_bench},
     {"check", "d", command_check},
     {"explain", "djse", command_explain},
 };
@@ -72,6 +78,8 @@ static Status parse_options(int count, char **words, Invocation *invocation)
         case 'o': command->output = optarg; break;
         case 'e': command->emit_folder = optarg; break;
         case 'd': command->device = optarg; break;
+        case 'r': command->runs = optarg; break;
+        case 't': command->trace = optarg; break;
         case 'j': command->json = true; break;
         case 's': command->schedules = true; break;
         default: break;
@@ -85,7 +93,7 @@ static Status choose_subcommand(int count, char **words, Invocation *invocation)
 {
     Command *command = &invocation->command;
     if (!count)
-        return fail(command->error, ERR_INVALID, "name a command: run, check or explain");
+        return fail(command->error, ERR_INVALID, "name a command: run, check, explain or bench");
     for (int at = 0; at < COUNT_OF(subcommands); at++)
         if (strcmp(words[0], subcommands[at].name) == 0)
             invocation->subcommand = &subcommands[at];
@@ -110,7 +118,12 @@ static Status run_subcommand(void *context)
     command->joins_processes = invocation->subcommand->run != command_check &&
                                comm_find_launcher(&(int){0}, &(int){0}, &(int){0});
     TRY(open_client(command, command->device));
-    return invocation->subcommand->run(command);
+    plait_error failure;
+    if (command->trace)
+        TRY(adopt_failure(plait_trace_start(command->client, command->trace, &failure), &failure,
+                          command->error));
+    TRY(invocation->subcommand->run(command));
+    return adopt_failure(plait_trace_stop(command->client, &failure), &failure, command->error);
 }
 
 static Status perform(Invocation *invocation)

@@ -51,7 +51,7 @@ static Status read_argument(Command *command, int index, NamedFile input, HostAr
     return status;
 }
 
-static Status read_arguments(Command *command, HostArray **arguments)
+Status read_arguments(Command *command, HostArray **arguments)
 {
     NamedFiles inputs = {0};
     TRY(load_inputs(command, &inputs));

@@ -49,7 +49,7 @@ static const char *list_operations(Arena *arena, const StepSummary *summary)
     return text_string(&text);
 }
 
-static const char *list_lines(Arena *arena, const StepSummary *summary)
+static const char *list_lines(Arena *arena, const StepSummary *summary, bool with_folders)
 {
     Text text = {.arena = arena};
     const char *file = NULL;
@@ -59,8 +59,9 @@ static const char *list_lines(Arena *arena, const StepSummary *summary)
             break;
         }
         text_add(&text, file ? ", " : "");
+        const char *slash = with_folders ? NULL : strrchr(place.file, '/');
         if (!file || strcmp(file, place.file) != 0)
-            text_printf(&text, "%s:", place.file);
+            text_printf(&text, "%s:", slash ? slash + 1 : place.file);
         text_printf(&text, "%d", place.line);
         file = place.file;
     }
@@ -72,5 +73,5 @@ StepNames name_step(Arena *arena, const Program *program, const Step *step)
     StepSummary summary = summarize_step(arena, step);
     return (StepNames){summary.kind, title_of(arena, program, step, &summary),
                        step->bodies.count ? "" : list_operations(arena, &summary),
-                       list_lines(arena, &summary)};
+                       list_lines(arena, &summary, true), list_lines(arena, &summary, false)};
 }

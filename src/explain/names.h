@@ -6,10 +6,11 @@
 #include "plan/program.h"
 
 typedef struct StepNames {
-    const char *kind;       /* as in the report's JSON */
-    const char *name;       /* such as `kernel 3: pointwise` */
-    const char *operations; /* such as `add x2, tanh`; may be empty */
-    const char *lines;      /* such as `model.py:12, 14`; likewise */
+    const char *kind;        /* as in the report's JSON */
+    const char *name;        /* such as `kernel 3: pointwise` */
+    const char *operations;  /* such as `add x2, tanh`; may be empty */
+    const char *lines;       /* such as `model.py:12, 14`; likewise */
+    const char *short_lines; /* the same without the files' folders */
 } StepNames;
 
 StepNames name_step(Arena *arena, const Program *program, const Step *step);

@@ -18,6 +18,7 @@ typedef struct PjrtError PjrtError;
 typedef struct PjrtExecutable PjrtExecutable;
 typedef struct PjrtLayout PjrtLayout;
 typedef struct PjrtMemory PjrtMemory;
+typedef struct PjrtProfiler PjrtProfiler;
 
 /* Checks where a record's last field ends, and names that size, which has no tail padding. */
 #define RECORD_ENDS(Record, last, size)                                                            \
@@ -34,7 +35,7 @@ typedef enum PjrtCode {
 
 typedef struct PjrtExtension {
     size_t size;
-    enum { EXTENSION_LAYOUTS = 4, EXTENSION_SHARDINGS = 19 } type;
+    enum { EXTENSION_PROFILER = 1, EXTENSION_LAYOUTS = 4, EXTENSION_SHARDINGS = 19 } type;
     const struct PjrtExtension *next;
 } PjrtExtension;
 
@@ -324,5 +325,51 @@ typedef struct ShardingsExtension {
     PjrtError *(*of_results)(StringsQuery *record);
 } ShardingsExtension;
 RECORD_ENDS(ShardingsExtension, of_results, 40);
+
+/* The profiler's records have no extensions, and XLA leaves their sizes unset. Those about errors
+ * are laid out like PJRT's own. */
+
+typedef struct ProfilerCreate {
+    size_t size;
+    String options;
+
+    PjrtProfiler *profiler;
+} ProfilerCreate;
+
+typedef struct ProfilerCommand {
+    size_t size;
+    PjrtProfiler *profiler;
+} ProfilerCommand;
+
+typedef struct ProfilerCollect {
+    size_t size;
+    PjrtProfiler *profiler;
+    char *bytes;
+
+    size_t byte_count;
+} ProfilerCollect;
+
+typedef struct ProfilerCalls {
+    Head head;
+    PjrtError *(*error_destroy)(Command *record);
+    PjrtError *(*error_message)(StringQuery *record);
+    PjrtError *(*error_code)(IntQuery *record);
+    PjrtError *(*create)(ProfilerCreate *record);
+    PjrtError *(*destroy)(ProfilerCommand *record);
+    PjrtError *(*start)(ProfilerCommand *record);
+    PjrtError *(*stop)(ProfilerCommand *record);
+    PjrtError *(*collect)(ProfilerCollect *record);
+    /* For profiling without pause, which Plait lacks. They are there in case the size is not read.
+     */
+    PjrtFunction *later_calls[3];
+} ProfilerCalls;
+RECORD_ENDS(ProfilerCalls, collect, 80);
+
+typedef struct ProfilerExtension {
+    PjrtExtension base;
+    const ProfilerCalls *calls;
+    int64_t unused;
+} ProfilerExtension;
+RECORD_ENDS(ProfilerExtension, unused, 40);
 
 #endif

@@ -81,6 +81,7 @@ PjrtError *pjrt_client_create(ClientCreate *record)
         arena_destroy(c.arena);
         return pjrt_error_from(&c.error);
     }
+    pjrt_enlist_client(c.client);
     record->client = c.client;
     return NULL;
 }
@@ -89,6 +90,7 @@ PjrtError *pjrt_client_destroy(Command *record)
 {
     PjrtClient *client = record->self;
     if (client) {
+        pjrt_delist_client(client);
         client_destroy(client->runtime);
         arena_destroy(client->arena);
     }

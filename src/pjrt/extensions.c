@@ -94,7 +94,7 @@ static PjrtError *result_shardings(StringsQuery *record)
 }
 
 static const ShardingsExtension shardings_extension = {
-    .base = {SIZE_OF_ShardingsExtension, EXTENSION_SHARDINGS, NULL},
+    .base = {SIZE_OF_ShardingsExtension, EXTENSION_SHARDINGS, &pjrt_profiler_extension.base},
     .of_arguments = argument_shardings,
     .of_results = result_shardings,
 };

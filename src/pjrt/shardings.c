@@ -1,22 +1,9 @@
 /* Shardings as XLA's OpSharding, a protocol buffer. */
 #include "pjrt/plugin.h"
+#include "pjrt/protobuf.h"
 
 enum { FIELD_TYPE = 1, FIELD_TILES = 3, FIELD_DEVICES = 4, FIELD_HAS_COPIES = 6, FIELD_EXTRAS = 8 };
 enum { TYPE_REPLICATED = 0, TYPE_MAXIMAL = 1, TYPE_TILED = 3, TYPE_UNREDUCED = 6 };
-
-static void put_varint(Text *text, unsigned value)
-{
-    for (; value >= 0x80; value >>= 7)
-        text_append(text, &(char){(char)(value | 0x80)}, 1);
-    text_append(text, &(char){(char)value}, 1);
-}
-
-/* A repeated field may be written one entry at a time. */
-static void put_field(Text *text, unsigned field, int value)
-{
-    put_varint(text, field << 3);
-    put_varint(text, (unsigned)value);
-}
 
 /* Appends the digits of a set to `order`, and gives the number of devices that they tell apart. */
 static int list_digits(const Mesh *mesh, DigitSet digits, Dims *order)
