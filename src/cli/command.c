@@ -36,17 +36,22 @@ static void print_notice(void *user, const char *message)
     fprintf(stderr, "plait: %s\n", message);
 }
 
-Status open_client(Command *command, const char *devices)
+Status open_client_with(Command *command, plait_client_options options)
 {
     plait_executable_destroy(command->executable);
     command->executable = NULL;
     plait_client_destroy(command->client);
-    plait_client_options settings = {.size = sizeof settings,
-                                     .devices = devices,
-                                     .notice = print_notice,
-                                     .explains_only = command->explains_only,
-                                     .joins_processes = command->joins_processes};
+    options.size = sizeof options;
     plait_error failure;
-    return adopt_failure(plait_client_create(&settings, &command->client, &failure), &failure,
+    return adopt_failure(plait_client_create(&options, &command->client, &failure), &failure,
                          command->error);
+}
+
+Status open_client(Command *command, const char *devices)
+{
+    return open_client_with(command,
+                            (plait_client_options){.devices = devices,
+                                                   .notice = print_notice,
+                                                   .explains_only = command->explains_only,
+                                                   .joins_processes = command->joins_processes});
 }

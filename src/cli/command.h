@@ -7,7 +7,7 @@
 #include "read/npy.h"
 
 typedef struct Command {
-    char *const *files; /* at least one */
+    char *const *files; /* at least one, but for doctor */
     int file_count;
     const char *trace, *runs;
     const char *device, *output, *emit_folder; /* NULL when not given */
@@ -25,12 +25,14 @@ Status command_run(Command *command);
 Status command_check(Command *command);
 Status command_explain(Command *command);
 Status command_bench(Command *command);
+Status command_doctor(Command *command);
 
 /* Gives `status`, and on failure copies the library's message to `error`. */
 Status adopt_failure(plait_status status, const plait_error *failure, Error *error);
 
 /* Replaces `command->client`, and gives up the executable. `devices` may be NULL. */
 Status open_client(Command *command, const char *devices);
+Status open_client_with(Command *command, plait_client_options options);
 
 /* Both replace `command->executable`. */
 Status compile_program(Command *command, const char *name, const void *bytes, size_t size);

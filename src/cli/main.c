@@ -14,6 +14,7 @@ static const char usage[] =
     "       plait check FILE...\n"
     "       plait explain FILE [--json | --schedules] [--emit DIR]\n"
     "       plait bench FILE [INPUT.npy | INPUTS.npz]... [--json] [--runs N]\n"
+    "       plait doctor\n"
     "\n"
     "FILE is a StableHLO program, as text or bytecode.\n"
     "\n"
@@ -21,6 +22,7 @@ static const char usage[] =
     "  check    Run self-checking programs, and name each one that fails.\n"
     "  explain  Show what the compiler makes of a program.\n"
     "  bench    Time main and each of its kernels, on these inputs or generated ones.\n"
+    "  doctor   Try the C compiler, the devices, the libraries and the cache.\n"
     "\n"
     "A sharded program takes and gives whole arrays. Under mpirun it runs on the devices of all\n"
     "processes, and the first of them writes the output.\n"
@@ -52,9 +54,8 @@ typedef struct Subcommand {
 } Subcommand;
 
 static const Subcommand subcommands[] = {
-    {"run", "dot", command_run},
-    {"bench", "djrt", command_bench},
-    {"check", "d", command_check},
+    {"run", "dot", command_run},          {"bench", "djrt", command_bench},
+    {"doctor", "d", command_doctor},      {"check", "d", command_check},
     {"explain", "djse", command_explain},
 };
 
@@ -93,7 +94,7 @@ static Status choose_subcommand(int count, char **words, Invocation *invocation)
 {
     Command *command = &invocation->command;
     if (!count)
-        return fail(command->error, ERR_INVALID, "name a command: run, check, explain or bench");
+        return fail(command->error, ERR_INVALID, "name a command, such as run");
     for (int at = 0; at < COUNT_OF(subcommands); at++)
         if (strcmp(words[0], subcommands[at].name) == 0)
             invocation->subcommand = &subcommands[at];
@@ -103,7 +104,10 @@ static Status choose_subcommand(int count, char **words, Invocation *invocation)
         if (invocation->given[option->val] && !strchr(invocation->subcommand->accepts, option->val))
             return fail(command->error, ERR_INVALID, "%s does not take --%s", words[0],
                         option->name);
-    if (count == 1)
+    bool takes_files = invocation->subcommand->run != command_doctor;
+    if (count > 1 && !takes_files)
+        return fail(command->error, ERR_INVALID, "%s takes no file", words[0]);
+    if (count == 1 && takes_files)
         return fail(command->error, ERR_INVALID, "%s needs a file", words[0]);
     command->files = words + 1;
     command->file_count = count - 1;
@@ -114,6 +118,8 @@ static Status run_subcommand(void *context)
 {
     Invocation *invocation = context;
     Command *command = &invocation->command;
+    if (invocation->subcommand->run == command_doctor) /* which expects clients to fail */
+        return command_doctor(command);
     command->explains_only = invocation->subcommand->run == command_explain;
     command->joins_processes = invocation->subcommand->run != command_check &&
                                comm_find_launcher(&(int){0}, &(int){0}, &(int){0});

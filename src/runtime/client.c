@@ -102,6 +102,7 @@ static Status open_client(void *context)
     Settings settings;
     TRY(settings_resolve(client->arena, opening->options, &settings, opening->error));
     client->backend = settings.backend;
+    client->cache_folder = settings.cache_folder;
     client->compile_options = (CompileOptions){.allocator = &client->allocator,
                                                .engine = settings.engine,
                                                .stores_scores = settings.stores_scores,
@@ -226,6 +227,17 @@ const char *client_device_kind(const Client *client, int device)
 {
     (void)device; /* processes with different kinds refuse to join */
     return client->backend->name;
+}
+
+void client_describe_device(const Client *client, Text *text)
+{
+    if (client->backend->describe)
+        client->backend->describe(client->executors->device, text);
+}
+
+const char *client_cache_folder(const Client *client)
+{
+    return client->cache_folder;
 }
 
 bool client_has_host_memory(const Client *client)

@@ -58,6 +58,12 @@ bool client_owns_device(const Client *client, int device);
 /* Such as `cpu`. */
 const char *client_device_kind(const Client *client, int device);
 
+/* The model and driver of this process's first device, under the guard of the text's arena. */
+void client_describe_device(const Client *client, Text *text);
+
+/* Where kernels are kept, if it can be used; NULL if the settings name no folder. */
+const char *client_cache_folder(const Client *client);
+
 /* Whether the devices' memory is the host's. */
 bool client_has_host_memory(const Client *client);
 

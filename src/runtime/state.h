@@ -57,6 +57,7 @@ struct Client {
     Arena *arena; /* for what is fixed at creation */
     const Backend *backend;
     CompileOptions compile_options;
+    const char *cache_folder;
     HandlerRegistry handlers;
     Comm *comm;
     Executor *executors; /* for the devices of this process */

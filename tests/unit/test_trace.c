@@ -179,8 +179,7 @@ static void a_file_has_what_came_between_its_start_and_stop(Arena *arena)
     client_destroy(rival);
 
     const char *text = contents_of(arena, path);
-    assert_int_equal(occurrences(text, "\"name\":\"run a\\u0022b\\u000a\\u003c/c\\u003e\\ufffd\""),
-                     2);
+    assert_int_equal(occurrences(text, "\"name\":\"run a\\\"b\\n\\u003c/c>\\ufffd\""), 2);
     assert_int_equal(occurrences(text, "\"upload\",\"cat\":\"transfer\",\"args\":{\"bytes\":12}"),
                      2);
     assert_int_equal(occurrences(text, "\"name\":\"download\""), 2);

@@ -22,6 +22,7 @@ static const struct {
     {"ompi_mpi_comm_world", offsetof(MpiLibrary, world)},
     {"ompi_mpi_byte", offsetof(MpiLibrary, byte)},
     {"ompi_mpi_errors_return", offsetof(MpiLibrary, errors_return)},
+    {FUNCTION(Get_library_version)},
     {FUNCTION(Initialized)},
     {FUNCTION(Finalized)},
     {FUNCTION(Init_thread)},
@@ -107,6 +108,15 @@ static Status load(Error *error)
     }
     shared.is_loaded = true;
     return OK;
+}
+
+Status mpi_library_version(char text[OPEN_MPI_MAX_VERSION_STRING], Error *error)
+{
+    pthread_mutex_lock(&shared.lock);
+    Status status = shared.is_loaded ? OK : load(error);
+    pthread_mutex_unlock(&shared.lock);
+    TRY(status);
+    return mpi_outcome(&shared.library, shared.library.Get_library_version(text, &(int){0}), error);
 }
 
 /* MPI wants one thread to both initialise and finalise it. That this is not the caller's thread

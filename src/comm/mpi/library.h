@@ -21,11 +21,13 @@ enum {
     OPEN_MPI_THREAD_MULTIPLE = 3,
     OPEN_MPI_ERR_TRUNCATE = 15,
     OPEN_MPI_MAX_ERROR_STRING = 256,
+    OPEN_MPI_MAX_VERSION_STRING = 256,
 };
 
 /* Each function has MPI's name without the prefix, and gives 0 or an error's code. */
 typedef struct MpiLibrary {
     MpiHandle world, byte, errors_return;
+    int (*Get_library_version)(char *text, int *length);
     int (*Initialized)(int *flag);
     int (*Finalized)(int *flag);
     int (*Init_thread)(int *count, char ***words, int required, int *provided);
@@ -55,6 +57,9 @@ typedef struct MpiLibrary {
 
 /* The first call waits for every other process to make it too. */
 Status mpi_library(int timeout_seconds, const MpiLibrary **library, Error *error);
+
+/* Loads the library without initialising it. */
+Status mpi_library_version(char text[OPEN_MPI_MAX_VERSION_STRING], Error *error);
 
 /* Counts the reasons not to finalise MPI at exit: a thread that is using it, or a failure after
  * which the others might never finalise. The launcher then ends the whole job. */
