@@ -232,6 +232,7 @@ void helpers_collect(KernelSource *source, Arena *arena, const char *code, const
         types_text,
         memory_text,
         integers_text,
+        packed_text,
         floats_text,
         narrow_floats_text,
         primitives_text,

@@ -118,6 +118,9 @@ typedef struct Kernel {
     /* A power of two, or 1 if there are no vectors. A vector of the widest element that the kernel
      * holds in vectors (see scalar_register_bytes) fits one register. */
     int lanes;
+    /* If 8 or 16, every vector holds integers or bools in lanes of that many bits, and none is an
+     * index. */
+    int packed_bits;
     int64_t task_count, scratch_bytes;
     const Index *task, *lane;
     Grid grid;

@@ -31,6 +31,7 @@ static void lower_launch(NestTree *tree, Nest *nest, Launch *launch)
     launch->stages = nest->stages;
     start_grid(tree, team, kernel);
     kernel->lanes = tree->is_gpu ? 1 : tree->schedule->lanes;
+    kernel->packed_bits = tree->schedule->packed_bits;
     kernel->task = index_variable(pool, 0, kernel->task_count - 1, NULL);
     kernel->lane = index_variable(pool, 0, kernel->lanes - 1, NULL);
     FOR_EACH (storage, tree->storages) {

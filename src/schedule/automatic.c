@@ -198,6 +198,8 @@ void schedule_automatically(Schedule *schedule)
         Survey survey = survey_stages(schedule, schedule->stages, fusion->frame, fusion->reduced);
         if ((is_gpu ? schedule_gpu_transpose : schedule_transpose)(&survey))
             return;
+        if (!is_gpu)
+            pack_lanes(schedule);
     }
     LaunchList launches = spread_ordered_work(schedule);
     if (!launches.count) {

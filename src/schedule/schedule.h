@@ -135,6 +135,7 @@ typedef struct Schedule {
     const Target *target;
     const char *scheduler;
     int lanes;
+    int packed_bits; /* as in a Kernel */
     Stages stages;
     VEC(const Transform *) transforms;
     const Axis *unit; /* of extent 1: a loop that any stages can share */

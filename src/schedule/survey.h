@@ -53,6 +53,9 @@ const Axis *take_inner(Schedule *schedule, Stage *stage, const Axis **axis, int6
  * the outputs, and gives that axis. NULL if there are none, or either axis is under `least`. */
 const Axis *cache_transposed_reads(const Survey *survey, int64_t least);
 
+/* Narrows the lanes of a CPU's pointwise fusion, if all that varies in it fits them. */
+void pack_lanes(Schedule *schedule);
+
 /* Tiles a pointwise fusion whose reads and writes run along different axes; says whether it did. */
 bool schedule_transpose(const Survey *survey);
 

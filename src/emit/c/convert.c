@@ -40,15 +40,16 @@ static CValue round_narrow(CPrinter *p, CValue a, Element element)
 
 static CValue zero_extend(CPrinter *p, CValue a, int bits)
 {
+    int width = c_least_width(p, a.type);
     const char *pattern = arena_printf(p->base.arena, "$0 & 0x%x", (1 << bits) - 1);
-    return c_map(p, c_cast(p, a, 'u', 32), 'u', 32, pattern);
+    return c_map(p, c_cast(p, a, 'u', width), 'u', width, bits < width ? pattern : "$0");
 }
 
 static CValue sign_extend(CPrinter *p, CValue a, int bits)
 {
-    const char *pattern =
-        arena_printf(p->base.arena, "(i32xN)($0 << %d) >> %d", 32 - bits, 32 - bits);
-    return c_map(p, c_cast(p, a, 'u', 32), 'i', 32, pattern);
+    int width = c_least_width(p, a.type), spare = width - bits;
+    const char *pattern = arena_printf(p->base.arena, "(iWxN)($0 << %d) >> %d", spare, spare);
+    return c_map(p, c_cast(p, a, 'u', width), 'i', width, spare ? pattern : "(iWxN)$0");
 }
 
 CValue c_normalize(CPrinter *p, CValue a, Element element)
@@ -105,7 +106,8 @@ CValue c_decode(CPrinter *p, CValue bits, Element element)
     if (!is_narrow(element) || element == ELEMENT_U8 || element == ELEMENT_U16)
         return c_bitcast(p, bits, c_type(p, element, false).letter);
     if (element == ELEMENT_BOOL)
-        return c_compare(p, c_bitcast(p, bits, 'i'), ">", (CValue){.text = "0"});
+        return c_compare(p, c_bitcast(p, bits, 'i'), bits.type.width == 8 ? "!=" : ">",
+                         (CValue){.text = "0"});
     if (element_is(element, CLASS_FLOAT))
         return decode_narrow_float(p, bits, element);
     return c_normalize(p, bits, element);

@@ -1,7 +1,8 @@
 /* The dialect for CPUs: C with the vector extensions of gcc and clang.
  *
  * A lane has 32 or 64 bits. A narrower integer is held extended, and a narrower float as the f32 of
- * equal value. A scalar bool is 0 or 1; a vector of bools is a mask whose lanes are 0 or -1.
+ * equal value. A scalar bool is 0 or 1; a vector of bools is a mask whose lanes are 0 or -1. The
+ * vectors of a packed kernel have lanes of 8 or 16 bits instead.
  *
  * The GPU dialects print their arithmetic through this too, so that all have the same results. */
 #ifndef PLAIT_EMIT_C_DIALECT_H
@@ -28,6 +29,8 @@ typedef struct CValue {
 /* How an element is held, in a vector or alone. */
 CType c_type(const CPrinter *p, Element element, bool is_vector);
 CType c_with(CType type, char letter, int width);
+/* The width of the lanes that hold narrow integers, in values shaped like `type`. */
+int c_least_width(const CPrinter *p, CType type);
 const char *c_type_name(CPrinter *p, CType type);
 CValue c_value(const CPrinter *p, const Instr *instr);
 CValue c_printf(CPrinter *p, CType type, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -81,6 +84,9 @@ bool c_varies_by_lane(const CPrinter *p, const Index *index);
 
 /* A signed vector, of 32-bit lanes if the bounds allow. */
 CValue c_vector_index(CPrinter *p, const Index *index);
+
+/* The mask of the lanes where the index is not negative, in a packed kernel. */
+CValue c_packed_test(CPrinter *p, const Index *index);
 
 /* An expression for each lane. */
 const char **c_lane_indices(CPrinter *p, const Index *index);

@@ -8,8 +8,9 @@ CType c_type(const CPrinter *p, Element element, bool is_vector)
 {
     ENSURE(p->base.arena, scalar_element_supported(element));
     CType type = {'i', 8 * scalar_register_bytes(element), is_vector ? p->base.kernel->lanes : 1};
-    if (element == ELEMENT_BOOL && is_vector)
+    if (is_vector && (element == ELEMENT_BOOL || p->base.kernel->packed_bits))
         type.width = p->mask_width;
+    ENSURE(p->base.arena, element_bits(element) <= type.width);
     if (element_is(element, CLASS_FLOAT | CLASS_UNSIGNED))
         type.letter = element_is(element, CLASS_FLOAT) ? 'f' : 'u';
     return type;
@@ -18,6 +19,11 @@ CType c_type(const CPrinter *p, Element element, bool is_vector)
 CType c_with(CType type, char letter, int width)
 {
     return (CType){letter, width, type.lanes};
+}
+
+int c_least_width(const CPrinter *p, CType type)
+{
+    return type.lanes > 1 && p->base.kernel->packed_bits ? p->base.kernel->packed_bits : 32;
 }
 
 const char *c_type_name(CPrinter *p, CType type)

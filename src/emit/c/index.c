@@ -142,3 +142,20 @@ const char **c_lane_indices(CPrinter *p, const Index *index)
                              : arena_printf(arena, "%s + %" PRId64, base, k * parts.stride);
     return indices;
 }
+
+CValue c_packed_test(CPrinter *p, const Index *index)
+{
+    CType type = c_type(p, ELEMENT_BOOL, true);
+    Parts parts = split(p, index);
+    if (!parts.irregular.term_count && imaxabs(parts.stride) == 1) {
+        CValue uniform = {.text = printer_index(&p->base, &parts.uniform)};
+        return c_pattern(p, type,
+                         parts.stride > 0 ? "lanes_from_iWxN(-$0)" : "~lanes_from_iWxN($0 + 1)",
+                         &uniform);
+    }
+    const char **indices = c_lane_indices(p, index);
+    Text lanes = {.arena = p->base.arena};
+    for (int k = 0; k < type.lanes; k++)
+        text_printf(&lanes, "%s-(%s >= 0)", k ? ", " : "", indices[k]);
+    return c_printf(p, type, "(%s){%s}", c_type_name(p, type), text_string(&lanes));
+}

@@ -27,12 +27,16 @@ static CValue spread(CPrinter *p, const Instr *instr, CValue scalar)
     CType type = c_type(p, instr->element, instr->is_vector);
     if (instr->element == ELEMENT_BOOL && instr->is_vector)
         scalar = c_map(p, scalar, 'i', type.width, "-$0");
+    if (instr->is_vector && p->base.kernel->packed_bits)
+        scalar = c_cast(p, scalar, type.letter, type.width);
     return c_splat(p, scalar, type.lanes);
 }
 
 static CValue index_value(CPrinter *p, const Instr *instr)
 {
     bool varies = instr->is_vector && c_varies_by_lane(p, instr->index);
+    if (varies && instr->kind == INSTR_TEST && p->base.kernel->packed_bits)
+        return c_packed_test(p, instr->index);
     CValue value = varies ? c_vector_index(p, instr->index)
                           : (CValue){{'i', 64, 1}, printer_index(&p->base, instr->index)};
     value = instr->kind == INSTR_TEST ? c_compare(p, value, ">=", (CValue){.text = "0"})
@@ -100,13 +104,18 @@ static bool has_wide_vectors(Block block)
     return false;
 }
 
+static int mask_width_of(const Kernel *kernel)
+{
+    return kernel->packed_bits ? kernel->packed_bits : has_wide_vectors(kernel->body) ? 64 : 32;
+}
+
 #define SIGNATURE "(void *const *arguments, void *scratch, i64 task)\n"
 
 /* Everything after the function's name. */
 static const char *print_function(Arena *arena, const Kernel *kernel)
 {
     CPrinter p = {.base = printer_start(arena, kernel, &c_dialect),
-                  .mask_width = has_wide_vectors(kernel->body) ? 64 : 32,
+                  .mask_width = mask_width_of(kernel),
                   .exposes_halves = c_exposes_halves(kernel->body)};
     text_add(&p.base.text, SIGNATURE "{\n");
     FOR_EACH (buffer, kernel->buffers)

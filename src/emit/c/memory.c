@@ -18,7 +18,9 @@ static CValue from_stored(CPrinter *p, CValue stored, Element element)
 {
     if (converts_halves_directly(p, stored.type, element))
         return c_pattern(p, c_with(stored.type, 'f', 32), "load_half_u16xN($0)", &stored);
-    return element_bits(element) < 32 ? c_decode(p, c_cast(p, stored, 'u', 32), element) : stored;
+    return element_bits(element) < 32
+               ? c_decode(p, c_cast(p, stored, 'u', c_least_width(p, stored.type)), element)
+               : stored;
 }
 
 void c_declare_buffer(CPrinter *p, const KernelBuffer *buffer)
@@ -64,13 +66,23 @@ static bool has_vector_mask(const Instr *access)
 
 static CValue mask_for(CPrinter *p, const Instr *access, CType stored)
 {
-    return c_cast(p, c_value(p, access->mask), 'i', stored.width == 64 ? 64 : 32);
+    bool is_own_width = stored.width == 64 || p->base.kernel->packed_bits;
+    return c_cast(p, c_value(p, access->mask), 'i', is_own_width ? stored.width : 32);
+}
+
+/* How many leading lanes a constant mask leaves on; 0 for a mask of any other form. */
+static int64_t leading_lanes(const CPrinter *p, const Instr *mask)
+{
+    const Index *test = mask && mask->kind == INSTR_TEST ? mask->index : NULL;
+    bool is_prefix = test && test->term_count == 1 && test->terms[0].factor == -1 &&
+                     test->terms[0].atom == p->base.kernel->lane;
+    return is_prefix && test->min < 0 && test->max >= 0 ? test->constant + 1 : 0;
 }
 
 /* Narrow elements go straight into wide lanes. */
 static CValue gather(CPrinter *p, const Instr *load, CType stored, const char **indices)
 {
-    CType type = stored.width < 32 ? c_with(stored, 'u', 32) : stored;
+    CType type = stored.width < 32 ? c_with(stored, 'u', c_least_width(p, stored)) : stored;
     const char *buffer = printer_buffer(&p->base, load->buffer);
     Text lanes = {.arena = p->base.arena};
     for (int k = 0; k < type.lanes; k++)
@@ -94,9 +106,32 @@ static CValue gather_masked(CPrinter *p, const Instr *load, CType stored)
     return c_pattern(p, lanes.type, "$0 ? (tWxN)($1 & (iWxN)$2) : (tWxN){0}", choice);
 }
 
+/* No processor before AVX-512 masks such narrow accesses, so most go lane by lane. */
+static CValue load_packed_masked(CPrinter *p, const Instr *load, CType stored)
+{
+    Arena *arena = p->base.arena;
+    int64_t leading = load->is_contiguous ? leading_lanes(p, load->mask) : 0;
+    if (leading)
+        return c_pattern(p, stored,
+                         arena_printf(arena, "load_leading_uWxN($0, %" PRId64 ")", leading),
+                         (CValue[]){address(p, load)});
+    if (load->is_contiguous)
+        return c_pattern(p, stored, "load_packed_uWxN($0, $1)",
+                         (CValue[]){address(p, load), mask_for(p, load, stored)});
+    const char **indices = c_lane_indices(p, load->index),
+               *buffer = printer_buffer(&p->base, load->buffer);
+    Text lanes = {.arena = arena};
+    for (int k = 0; k < stored.lanes; k++)
+        text_printf(&lanes, "%s%s[%d] ? %s[%s] : 0", k ? ", " : "", c_value(p, load->mask).text, k,
+                    buffer, indices[k]);
+    return c_printf(p, stored, "(%s){%s}", c_type_name(p, stored), text_string(&lanes));
+}
+
 static CValue load_stored(CPrinter *p, const Instr *load, CType stored)
 {
     bool is_scattered = load->is_vector && !load->is_contiguous;
+    if (p->base.kernel->packed_bits && has_vector_mask(load))
+        return load_packed_masked(p, load, stored);
     if (is_scattered && has_vector_mask(load))
         return gather_masked(p, load, stored);
     if (is_scattered)
@@ -130,15 +165,6 @@ static void scatter(CPrinter *p, const Instr *store, CValue bits)
     }
 }
 
-/* How many leading lanes a constant mask leaves on; 0 for a mask of any other form. */
-static int64_t leading_lanes(const CPrinter *p, const Instr *mask)
-{
-    const Index *test = mask && mask->kind == INSTR_TEST ? mask->index : NULL;
-    bool is_prefix = test && test->term_count == 1 && test->terms[0].factor == -1 &&
-                     test->terms[0].atom == p->base.kernel->lane;
-    return is_prefix && test->min < 0 && test->max >= 0 ? test->constant + 1 : 0;
-}
-
 static void store_together(CPrinter *p, const Instr *store, CValue stored)
 {
     CType type = stored.type, words = {'f', 32, type.lanes * type.width / 32};
@@ -154,7 +180,10 @@ static void store_together(CPrinter *p, const Instr *store, CValue stored)
     } else if (has_vector_mask(store)) {
         CValue operands[] = {address(p, store), mask_for(p, store, type),
                              c_bitcast(p, stored, 'u')};
-        statement = c_pattern(p, type, "store_masked_uWxN($0, $1, $2)", operands);
+        statement = c_pattern(p, type,
+                              p->base.kernel->packed_bits ? "store_packed_uWxN($0, $1, $2)"
+                                                          : "store_masked_uWxN($0, $1, $2)",
+                              operands);
     } else if (store->is_streaming && words.lanes >= 4) {
         CValue operands[] = {address(p, store), stored};
         statement = c_pattern(p, words, "stream_f32xN($0, (f32xN)$1)", operands);
