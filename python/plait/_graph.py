@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from plait import _native
+from plait import _interrupts, _native
 from plait._executable import Executable
 from plait._native import List, Type, integer
 from plait._tensor import Tensor
@@ -115,6 +115,7 @@ class Graph:
 
     def compile(self) -> Executable:
         """A graph with no commands on its loops is fused and scheduled automatically."""
+        _interrupts.listen()
         return Executable(self._client, _native.create("graph_compile", self._handle, None))
 
     def _print(self, listing: int) -> str:

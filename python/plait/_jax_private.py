@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import types
 from collections.abc import Callable
 from pathlib import Path
@@ -24,10 +25,11 @@ from jax._src.lib import _profiler
 from jaxlib import xla_client
 from jaxlib.mlir import ir
 
-from plait import _ffi, _notices
+from plait import _ffi, _interrupts, _notices
 
 PLATFORM = "plait"
 _LIBRARY = Path(__file__).with_name("libplait_pjrt.so")
+_client_processes: set[int] = set()
 
 
 def initialize() -> None:
@@ -61,6 +63,8 @@ def _client_if_selected() -> Any:
 def _new_client(**extra: int) -> Any:
     _load()
     options = {"handler_registry": _registry().address, "notice_function": _notices.ADDRESS}
+    _client_processes.add(os.getpid())
+    _interrupts.listen()
     return xla_bridge.make_pjrt_c_api_client(PLATFORM, options | extra)
 
 
@@ -84,6 +88,27 @@ def _load() -> None:
     _add_lowering_rules()
     _support_python_callbacks()
     _allow_persistent_cache()
+    _watch_compiles("compile_and_load")
+    _watch_compiles("deserialize_executable")
+
+
+def _watch_compiles(method_name: str) -> None:
+    """jaxlib compiles on threads of its own, which Ctrl-C does not stop, nor a fork copy."""
+    method = getattr(xla_client.Client, method_name)
+
+    @functools.wraps(method)
+    def watched(client: Any, *args: Any, **kwargs: Any) -> Any:
+        if client.platform != PLATFORM:
+            return method(client, *args, **kwargs)
+        if os.getpid() not in _client_processes:
+            raise RuntimeError(
+                "JAX cannot compile in the child of a fork, though it can run what was compiled "
+                "before; use multiprocessing's 'spawn' or 'forkserver' method instead"
+            )
+        with _interrupts.compiling():
+            return method(client, *args, **kwargs)
+
+    setattr(xla_client.Client, method_name, watched)
 
 
 def _allow_persistent_cache() -> None:

@@ -13,7 +13,7 @@ static Status open_nothing(const DeviceOptions *options, Device **device, Error 
     return OK;
 }
 
-static void close_nothing(Device *device)
+static void do_nothing(Device *device)
 {
 }
 
@@ -69,7 +69,8 @@ Backend stand_in_for(const Backend *real)
                      .typical_library = real->typical_library,
                      .find_target = real->find_target,
                      .open = open_nothing,
-                     .close = close_nothing,
+                     .close = do_nothing,
+                     .after_fork = do_nothing,
                      .allocate = allocate_nothing,
                      .release = release_nothing,
                      .write = write_nothing,
@@ -80,4 +81,44 @@ Backend stand_in_for(const Backend *real)
                      .count_kernels = count_nothing,
                      .launch = refuse_to_launch,
                      .finish = refuse_to_finish};
+}
+
+static Status fail_in_child(Device *device, Error *error)
+{
+    return fail(error, ERR_UNSUPPORTED,
+                "the child of a fork cannot use a device whose driver its parent opened; start a "
+                "fresh process instead");
+}
+
+static Status write_in_child(Device *device, void *address, const HostArray *source, Error *error)
+{
+    return fail_in_child(device, error);
+}
+
+static Status move_in_child(Device *device, void *to, const void *from, int64_t bytes, Error *error)
+{
+    return fail_in_child(device, error);
+}
+
+static Status load_in_child(Device *device, const ProgramKernel *kernels, int count,
+                            LoadedKernel **code, Cancellation cancellation, Error *error)
+{
+    return fail_in_child(device, error);
+}
+
+static Status launch_in_child(Device *device, const Launch *launch, Error *error)
+{
+    return fail_in_child(device, error);
+}
+
+Backend unusable_in_child(const Backend *real)
+{
+    Backend backend = stand_in_for(real);
+    backend.shares_kernels = real->shares_kernels;
+    backend.write = write_in_child;
+    backend.read = backend.copy = move_in_child;
+    backend.load = load_in_child;
+    backend.launch = launch_in_child;
+    backend.finish = fail_in_child;
+    return backend;
 }

@@ -2,11 +2,13 @@
 #include "cli/command.h"
 
 #include "cli/file.h"
+#include "cli/signals.h"
 
 #include <stdio.h>
 
 Status adopt_failure(plait_status status, const plait_error *failure, Error *error)
 {
+    yield_to_signal();
     return status == PLAIT_OK ? OK : fail(error, (Status)status, "%s", failure->message);
 }
 

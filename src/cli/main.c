@@ -1,5 +1,6 @@
 /* The command line, and the exit status. */
 #include "cli/command.h"
+#include "cli/signals.h"
 #include "comm/comm.h"
 
 #include <errno.h>
@@ -165,7 +166,9 @@ int main(int count, char **words)
         fprintf(stderr, "plait: %s\nTry `plait --help`.\n", error.message);
         return EXIT_BAD_INPUT;
     }
+    clean_up_on_signals();
     status = perform(&invocation);
+    yield_to_signal();
     if (status == OK)
         return EXIT_DONE;
     if (error.message[0])

@@ -18,6 +18,13 @@ static Status stand_alone(Comm *comm, Error *error)
     return comm->topology.processes ? OK : fail(error, ERR_NO_MEMORY, "out of memory for devices");
 }
 
+/* Members often arrive together, and hold the lock for far less than a sleep would cost. */
+static void clear_ports(Comm *comm)
+{
+    for (int at = 0; at < comm->options.device_count; at++)
+        comm->ports[at] = (Port){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+}
+
 static Status open_ports(Comm *comm, Error *error)
 {
     int count = comm->options.device_count;
@@ -25,9 +32,7 @@ static Status open_ports(Comm *comm, Error *error)
         allocate_aligned(comm->options.allocator, (size_t)count * sizeof(Port), alignof(Port));
     if (!comm->ports)
         return fail(error, ERR_NO_MEMORY, "out of memory for devices");
-    /* Members often arrive together, and hold the lock for far less than a sleep would cost. */
-    for (int at = 0; at < count; at++)
-        comm->ports[at] = (Port){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+    clear_ports(comm);
     return OK;
 }
 
@@ -68,6 +73,14 @@ void comm_close(Comm *comm)
     deallocate(allocator, comm);
 }
 
+void comm_after_fork(Comm *comm)
+{
+    clear_ports(comm);
+    comm->mpi = NULL;
+    comm->nccl = NULL;
+    comm->is_in_child = true;
+}
+
 const Topology *comm_topology(const Comm *comm)
 {
     return &comm->topology;
@@ -104,6 +117,10 @@ Status comm_start(Comm *comm, Post *post, Error *error)
     const Collective *c = post->collective;
     post->meeting = NULL;
     post->is_stranded = false;
+    if (comm->is_in_child && c->transport != TRANSPORT_LOCAL)
+        return fail(error, ERR_UNSUPPORTED,
+                    "the child of a fork cannot take part in its parent's collectives with other "
+                    "processes");
     if (post->place < 0)
         return clear_outputs(comm, post, error);
     int position = post_position(post);

@@ -66,6 +66,10 @@ typedef struct Post {
     bool is_stranded; /* the wait has failed, and MPI may yet use the buffers: never free them */
 } Post;
 
+/* In the child of a fork, forgets the collectives in progress. Only local ones work from then on.
+ */
+void comm_after_fork(Comm *comm);
+
 /* Checks the buffers' sizes, and hands the post to its collective's back end. */
 Status comm_start(Comm *comm, Post *post, Error *error);
 

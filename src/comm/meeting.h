@@ -49,6 +49,7 @@ struct Comm {
     Port *ports; /* for this process's devices */
     struct Mpi *mpi;
     struct Nccl *nccl;
+    bool is_in_child; /* of a fork, which has neither of those */
 };
 
 /* What each back end does for comm_start and comm_wait. */

@@ -82,6 +82,20 @@ static Entry *unlink_entry(MatmulCache *cache, const MatmulKey *key, uint64_t ha
     return NULL;
 }
 
+/* A plan that another thread was building will never be ready in the child. */
+void matmul_cache_at_fork(MatmulCache *cache, ForkPhase phase)
+{
+    for (Entry **link = &cache->entries; phase == FORK_IN_CHILD && *link;) {
+        if ((*link)->state == ENTRY_BUILDING)
+            *link = (*link)->next;
+        else
+            link = &(*link)->next;
+    }
+    if (phase == FORK_IN_CHILD)
+        pthread_cond_init(&cache->built, NULL);
+    mutex_at_fork(&cache->lock, phase);
+}
+
 static Entry *unlink_oldest_plan(MatmulCache *cache)
 {
     const Entry *oldest = NULL;

@@ -3,6 +3,7 @@
 #ifndef PLAIT_MATMUL_CACHE_H
 #define PLAIT_MATMUL_CACHE_H
 
+#include "base/fork.h"
 #include "matmul/plan.h"
 
 typedef struct MatmulCache MatmulCache;
@@ -15,6 +16,8 @@ Status matmul_cache_create(const Allocator *allocator, const MatmulContext *cont
 
 /* Accepts NULL. Every plan must have been released. */
 void matmul_cache_destroy(MatmulCache *cache);
+
+void matmul_cache_at_fork(MatmulCache *cache, ForkPhase phase);
 
 /* Gives a reference to an immutable plan, which stays valid if the cache forgets it. Those who ask
  * while it is being built wait for that one build, and share its failure, which is not kept.

@@ -26,6 +26,7 @@ typedef struct PjrtProfiler PjrtProfiler;
     _Static_assert(offsetof(Record, last) + sizeof(((Record *)0)->last) == (size), #Record)
 
 typedef enum PjrtCode {
+    CODE_CANCELLED = 1,
     CODE_INVALID_ARGUMENT = 3,
     CODE_RESOURCE_EXHAUSTED = 8,
     CODE_FAILED_PRECONDITION = 9,

@@ -23,6 +23,7 @@ static NamedValue find_option(const ClientCreate *request, const char *name)
 static ClientOptions read_options(const ClientCreate *request, PjrtClient *owner)
 {
     ClientOptions options = {.owner = owner,
+                             .calls_back_in_child = true,
                              .explains_only = find_option(request, "explains_only").integer};
     if (!options.explains_only) {
         options.process = (int)find_option(request, "node_id").integer;

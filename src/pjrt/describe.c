@@ -1,4 +1,5 @@
 /* What an executable says about itself. */
+#include "backend/host.h"
 #include "pjrt/plugin.h"
 
 static Strings strings_of(Arena *arena, const String *strings, int count)
@@ -211,9 +212,11 @@ PjrtError *pjrt_executable_cost_analysis(CountedListQuery *record)
 {
     PjrtExecutable *executable = record->self;
     Error error;
+    host_defer_forks();
     pthread_mutex_lock(&executable->lock);
     Status status = analyse_once(executable, &error);
     record->answer = executable->properties;
     pthread_mutex_unlock(&executable->lock);
+    host_allow_forks();
     return pjrt_outcome(status, &error);
 }

@@ -53,6 +53,7 @@ static PjrtCode code_of(Status status)
     case ERR_NO_MEMORY: return CODE_RESOURCE_EXHAUSTED;
     case ERR_SYSTEM:
     case ERR_CHECK_FAILED: return CODE_FAILED_PRECONDITION;
+    case ERR_CANCELLED: return CODE_CANCELLED;
     default: return CODE_INTERNAL;
     }
 }

@@ -2,6 +2,7 @@
 #include "backend/host.h"
 #include "backend/stand_in.h"
 #include "base/arith.h"
+#include "runtime/roster.h"
 #include "runtime/settings.h"
 #include "runtime/tune.h"
 #include "trace/recorder.h"
@@ -119,7 +120,8 @@ static Status open_client(void *context)
     client->executors = NEW_ARRAY(client->arena, Executor, settings.device_count);
     while (client->executor_count < settings.device_count)
         TRY(open_executor(client, &settings, opening->error));
-    return client_trace_to(client, settings.trace_path, opening->error);
+    TRY(client_trace_to(client, settings.trace_path, opening->error));
+    return roster_join(client, opening->error);
 }
 
 Status client_create(const ClientOptions *options, Client **result, Error *error)
@@ -135,7 +137,7 @@ Status client_create(const ClientOptions *options, Client **result, Error *error
     client->notices = options->notices;
     client->explains_only = options->explains_only;
     client->allocator = *allocator;
-    client->process = getpid();
+    client->calls_back_in_child = options->calls_back_in_child;
     client->records.allocator = &client->allocator;
     pthread_mutex_init(&client->lock, NULL);
     pthread_cond_init(&client->progress, NULL);
@@ -156,8 +158,9 @@ Status client_create(const ClientOptions *options, Client **result, Error *error
 
 void client_destroy(Client *client)
 {
-    if (!client || client_is_forked(client))
+    if (!client)
         return;
+    roster_leave(client);
     if (!client->comm || client_topology(client)->process_count == 1)
         client_cancel(client);
     for (int at = 0; at < client->executor_count; at++)
@@ -180,7 +183,8 @@ void client_destroy(Client *client)
 
 void client_cancel(Client *client)
 {
-    atomic_fetch_add(&client->cancellations, 1);
+    for (int at = 0; at < client->executor_count; at++)
+        atomic_fetch_add(&client->executors[at].cancellations, 1);
     atomic_fetch_add(&client->compile_cancellations, 1);
 }
 

@@ -37,6 +37,9 @@ typedef struct ClientOptions {
     void *owner;              /* the caller's own object, for client_owner */
     Notices notices;
     bool explains_only; /* a GPU is not opened, and need not be there */
+    /* The child of a fork hears, from within the fork, that the unfinished events have failed. This
+     * is for a front whose user waits only by callbacks. */
+    bool calls_back_in_child;
 } ClientOptions;
 
 /* `options` may be NULL. */

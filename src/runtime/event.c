@@ -66,6 +66,19 @@ void event_finish(Event *event, const Error *failure)
     event_drop(event);
 }
 
+/* The work's reference is never dropped, so neither is the failure. */
+void event_abandon(Event *event)
+{
+    static const Error forked = {ERR_CANCELLED,
+                                 "the process forked before this was computed, and only the parent "
+                                 "has it; wait for results before forking"};
+    event->failure = &forked;
+    atomic_store(&event->is_ready, true);
+    for (const Listener *listener = reversed(event->listeners);
+         listener && event->client->calls_back_in_child; listener = listener->next)
+        listener->callback(listener->user, &forked);
+}
+
 Client *event_client(const Event *event)
 {
     return event->client;

@@ -17,6 +17,7 @@ typedef struct Placement {
     PoolBlock *constants;
     /* How long a run is expected to take: an estimate at first, then what the last one took. */
     _Atomic int64_t nanoseconds;
+    _Atomic int64_t last_nanoseconds;       /* of the last timed run, with its waits; else 0 */
     Evaluation *_Atomic *spare_evaluations; /* as the interpreter has them */
     Job *job;                               /* being prepared, under the client's lock */
 } Placement;

@@ -41,7 +41,7 @@ Status member_check(const void *context, Error *error)
         *error = member->ensemble->failure;
         return error->status;
     }
-    if (atomic_load(&member->executable->client->cancellations) != member->cancellations)
+    if (atomic_load(&member->placement->executor->cancellations) != member->cancellations)
         return fail(error, ERR_CANCELLED, "the run was cancelled");
     return OK;
 }

@@ -20,7 +20,7 @@ typedef struct Member {
     const Placement *placement;
     Ensemble *ensemble;
     Party party;
-    unsigned cancellations; /* the client's, when the run was queued */
+    unsigned cancellations; /* the device's, when the run was queued */
     char *flights;          /* room of the executable's flight_bytes */
     Flight *in_flight;
     bool has_stranded_memory; /* another process's library may still use the run's memory */

@@ -65,7 +65,7 @@ static void make_interpreter(Run *run, char *workspace, Error *error)
                                      .spare_evaluations = run->placement->spare_evaluations,
                                      .scratch = workspace + scratch_offset(run),
                                      .scratch_stride = executable->scratch_stride,
-                                     .cancellations = &client->cancellations,
+                                     .cancellations = &run->placement->executor->cancellations,
                                      .cancellations_at_start = run->cancellations,
                                      .member = run->member,
                                      .error = error};
@@ -141,11 +141,12 @@ static Status perform_runs(Job *const *jobs, int count, Error *error)
     TRY(status);
     if (!is_timed)
         return OK;
-    int64_t each = (host_nanoseconds() - start) / count;
+    int64_t all = host_nanoseconds() - start, each = all / count;
     for (int at = 0; at < count; at++) {
         const Run *run = jobs[at]->details;
         int64_t idle = run->member ? run->member->party.idle_nanoseconds : 0;
         atomic_store_explicit(&run->placement->nanoseconds, each - idle, memory_order_relaxed);
+        atomic_store_explicit(&run->placement->last_nanoseconds, all, memory_order_relaxed);
     }
     return OK;
 }

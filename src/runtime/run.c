@@ -188,7 +188,7 @@ static Status create_job(Executable *executable, Placement *placement, Error *er
     run->executable = executable;
     run->placement = placement;
     run->id = executable->client->runs;
-    run->cancellations = atomic_load(&executable->client->cancellations);
+    run->cancellations = atomic_load(&placement->executor->cancellations);
     run->arguments = (PoolBlock **)run->room;
     run->originals = run->arguments + arguments;
     run->results = run->originals + arguments;
@@ -251,8 +251,7 @@ static bool suits_one_thread(const Executable *executable)
             return false;
         nanoseconds = min_i64(nanoseconds + job->nanoseconds, INT64_MAX / 2);
     }
-    return nanoseconds <= 2 * executable->client->short_nanoseconds ||
-           client_is_forked(executable->client);
+    return nanoseconds <= 2 * executable->client->short_nanoseconds;
 }
 
 /* Jobs that wait for each other either all go to the caller or all to their streams' threads. */
@@ -262,9 +261,6 @@ static Status commit_together(Executable *executable, const DeviceRun *runs, Run
     Client *client = executable->client;
     int count = executable->placement_count;
     bool is_for_caller = suits_one_thread(executable);
-    if (!is_for_caller && client_is_forked(client))
-        return fail(error, ERR_UNSUPPORTED,
-                    "the child of a fork has no threads to run these devices at the same time");
     Ensemble *ensemble = record_take(&client->records, sizeof *ensemble);
     if (!ensemble)
         return fail(error, ERR_NO_MEMORY, "out of memory queueing work");

@@ -7,6 +7,7 @@
 #define PLAIT_RUNTIME_STATE_H
 
 #include "runtime/buffer.h"
+#include "runtime/interrupt.h"
 #include "runtime/records.h"
 #include "runtime/stream.h"
 
@@ -19,8 +20,11 @@ struct Executor {
     int index, threads;
     Device *device;
     MatmulCache *matmuls; /* has a lock of its own */
+    /* A run is cancelled once this differs from what it was when the run was queued. */
+    atomic_uint cancellations;
     Pool pool;
     Stream stream;
+    Sighting sighting;
     Tracer tracer;
 };
 
@@ -63,13 +67,13 @@ struct Client {
     Executor *executors; /* for the devices of this process */
     int executor_count;
     bool explains_only; /* so a program may have more devices than there are */
-    pid_t process;      /* that has the threads */
+    bool calls_back_in_child;
+    Backend backend_in_child; /* of a fork, if the real one cannot go on there */
+    Client *next_in_roster;
     /* Work expected to take no longer runs on the thread that submits it. */
     int64_t short_nanoseconds;
-    /* A run is cancelled once this differs from what it was when the run was queued. */
-    atomic_uint cancellations;
-    atomic_uint compile_cancellations; /* likewise */
-    atomic_int compiles;               /* in progress */
+    atomic_uint compile_cancellations;
+    atomic_int compiles; /* in progress */
     Notices notices;
     atomic_bool has_told_of_no_compiler;
     Trace *trace;
@@ -81,6 +85,7 @@ struct Client {
     int sleepers;            /* on `progress` */
     Job *open_jobs;          /* those of all streams that are running and call back */
     int64_t runs;            /* ever submitted */
+    Interrupt interrupt;
     Records records;
     HostLoan *loans_due;
     /* Always ready, and never freed: one has succeeded, and one tells of a deleted buffer. */
@@ -102,12 +107,6 @@ static inline void client_unlock(Client *client)
     pthread_mutex_unlock(&client->lock);
 }
 
-/* True in the child of a fork, which has none of the client's threads. */
-static inline bool client_is_forked(const Client *client)
-{
-    return getpid() != client->process;
-}
-
 /* These need no lock. The first two accept a device of any process, and one of this process. The
  * last gives NULL for any other than the latter. */
 Status client_check_listed(const Client *client, int device, Error *error);
@@ -124,6 +123,9 @@ void event_drop(Event *event);
 /* Makes the event ready, with a copy of `failure` unless that is NULL, and drops one reference.
  * Gives up the lock while it calls back. */
 void event_finish(Event *event, const Error *failure);
+
+/* In the child of a fork, makes the event of work that was left unfinished fail. */
+void event_abandon(Event *event);
 
 #define DELETED_MESSAGE "the buffer has been deleted or donated"
 #define fail_deleted(error) fail((error), ERR_INVALID, DELETED_MESSAGE)

@@ -6,9 +6,13 @@
 
 enum { MOST_QUEUED_JOBS = 256, MOST_QUEUED_BYTES = 256 << 20 };
 
+static Status add_thread(Executor *executor, Error *error);
+
 Status job_create(Executor *executor, const JobKind *kind, size_t details_size, int most_held,
                   Job **result, Error *error)
 {
+    if (!executor->stream.thread_count) /* after a fork */
+        TRY(add_thread(executor, error));
     Records *records = &executor->client->records;
     size_t size = sizeof(Job) + 2 * (size_t)most_held * sizeof(void *) + details_size;
     Job *job = record_take(records, size);
@@ -152,7 +156,7 @@ static Status begin_job(Job *job, Error *error)
     stream->open_count++;
     if (job->next)
         wake_if_needed(stream);
-    bool has_spare = stream->thread_count > stream->open_count || client_is_forked(client);
+    bool has_spare = stream->thread_count > stream->open_count;
     return has_spare ? OK : add_thread(job->executor, error);
 }
 
@@ -219,7 +223,7 @@ void stream_run(Job *const *jobs, int count)
 bool stream_advance(Executor *executor)
 {
     Job *job = startable(&executor->stream);
-    if (!job || (job->calls_back && !client_is_forked(executor->client)))
+    if (!job || job->calls_back)
         return false;
     stream_run(&job, 1);
     return true;
@@ -239,8 +243,7 @@ bool stream_add(Job *job)
     if (startable(stream) != job)
         return false;
     const Client *client = job->executor->client;
-    if ((job->nanoseconds <= client->short_nanoseconds && !job->calls_back) ||
-        client_is_forked(client))
+    if (job->nanoseconds <= client->short_nanoseconds && !job->calls_back)
         return true;
     pthread_cond_signal(&stream->has_work);
     return false;
@@ -308,4 +311,13 @@ void stream_stop(Executor *executor)
     client_unlock(executor->client);
     if (has_started)
         pthread_cond_destroy(&stream->has_work);
+}
+
+void stream_after_fork(Executor *executor)
+{
+    Job *unfinished = executor->stream.head;
+    executor->stream = (Stream){0};
+    pthread_cond_init(&executor->stream.has_work, NULL);
+    for (const Job *job = unfinished; job; job = job->next)
+        event_abandon(job->done);
 }

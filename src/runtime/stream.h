@@ -69,6 +69,9 @@ typedef struct Stream {
 Status stream_start(Executor *executor, Error *error);
 void stream_stop(Executor *executor);
 
+/* In the child, with no other thread: fails the jobs that were queued. The next starts a thread. */
+void stream_after_fork(Executor *executor);
+
 /* Makes a job with room to hold `most_held` blocks and to await as many events. */
 Status job_create(Executor *executor, const JobKind *kind, size_t details_size, int most_held,
                   Job **result, Error *error);

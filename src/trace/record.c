@@ -50,6 +50,11 @@ void trace_destroy(Trace *trace)
     deallocate(recorder->allocator, recorder);
 }
 
+void trace_at_fork(Trace *trace, ForkPhase phase)
+{
+    mutex_at_fork(&((Recorder *)trace)->lock, phase);
+}
+
 static Status begin_recording(Recorder *recorder, Error *error)
 {
     recorder->recording = (Recording){

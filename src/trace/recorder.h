@@ -2,6 +2,7 @@
 #ifndef PLAIT_TRACE_RECORDER_H
 #define PLAIT_TRACE_RECORDER_H
 
+#include "base/fork.h"
 #include "base/text.h"
 #include "trace/trace.h"
 
@@ -14,6 +15,7 @@ Status trace_create(const Allocator *allocator, const char *device_kind, int fir
 
 /* Accepts NULL. */
 void trace_destroy(Trace *trace);
+void trace_at_fork(Trace *trace, ForkPhase phase);
 
 /* Recording goes on while anyone listens, and the last to leave frees what was recorded. */
 Status trace_listen(Trace *trace, int64_t *since, Error *error);
