@@ -150,7 +150,7 @@ static void destroying_a_client_ends_an_endless_loop(Arena *arena)
     assert_int_equal(watched.live, 0);
 }
 
-static void the_child_of_a_fork_does_long_work_itself(Arena *arena)
+static void the_child_of_a_fork_does_long_work(Arena *arena)
 {
     (void)arena;
     Client *client = open_client((ClientOptions){0});
@@ -163,7 +163,7 @@ static void the_child_of_a_fork_does_long_work_itself(Arena *arena)
         Buffer *result = run_for_result(executable, &argument, 1);
         void *address;
         Error error;
-        bool is_right = event_is_ready(buffer_ready_event(result)) &&
+        bool is_right = wait_for_buffer(result, &error) == OK &&
                         buffer_address(result, &address, &error) == OK && ((int *)address)[7] == 9;
         client_destroy(client);
         _exit(!is_right);
@@ -333,7 +333,7 @@ int main(void)
         arena_test(a_failure_reaches_all_that_depends_on_it_and_nothing_else),
         arena_test(short_work_is_done_on_return),
         arena_test(destroying_a_client_ends_an_endless_loop),
-        arena_test(the_child_of_a_fork_does_long_work_itself),
+        arena_test(the_child_of_a_fork_does_long_work),
         arena_test(a_run_on_several_devices_happens_on_all_or_none),
         arena_test(many_threads_pass_buffers_between_devices),
         arena_test(each_allocation_may_fail),
