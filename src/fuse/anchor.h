@@ -39,6 +39,7 @@ typedef struct ValueInfo {
     bool is_boundary; /* kernels read it rather than recompute it */
     bool is_updated;  /* in place */
     bool is_sent;     /* by a collective */
+    Keeping keeping;  /* why it is a boundary, or else why it is stored */
     Tensor tensor;
     const struct Link *link;        /* its part in an attention */
     struct LibraryProduct *product; /* that it is the result of, or in the epilogue of */
@@ -52,7 +53,22 @@ struct Fuser {
     ExprPool *pool;
     ValueInfo *values; /* by id */
     const Target *target;
+    Values arguments;
 };
+
+static inline ValueInfo *info_of(const Fuser *fuser, const Value *value)
+{
+    return &fuser->values[value->id];
+}
+
+static inline void make_boundary(Fuser *fuser, const Value *value, KeepingKind why,
+                                 const Node *node)
+{
+    ValueInfo *info = info_of(fuser, value);
+    if (!info->is_boundary)
+        info->keeping = (Keeping){.kind = why, .node = node};
+    info->is_boundary = true;
+}
 
 /* Sets is_stored and is_boundary throughout a function. */
 void choose_anchors(Fuser *fuser, const Region *body, int value_count);
@@ -82,6 +98,7 @@ struct Anchor {
     Definition definition;
     Exprs reads;
     Values inputs;
+    Refusal *refusals; /* by input: why it did not join the group that makes that */
     Nodes nodes;
     int size; /* of its expressions */
     VEC(Partition *) partitions;

@@ -34,8 +34,8 @@ void find_attention(Fuser *fuser, const Region *body);
 /* Does the latter for one attention, and says whether anything changed. */
 bool dissolve_masks(Expander *expander, const Attention *attention);
 
-/* Merges the links' groups, once the region has all its anchors; says whether that was possible. */
-bool unite_attention(const Fuser *fuser, GroupGraph *graph, const Attention *attention);
+/* Merges the links' groups, once the region has all its anchors; or says why it cannot. */
+Refusal unite_attention(const Fuser *fuser, GroupGraph *graph, const Attention *attention);
 
 /* The fusion of a unit whose group is an attention. */
 void assemble_attention(Fusion *fusion, const Attention *attention);

@@ -27,20 +27,20 @@ static int compare_order(const void *a, const void *b)
            (*(Group *const *)b)->members.items[0]->order;
 }
 
-bool unite_attention(const Fuser *fuser, GroupGraph *graph, const Attention *attention)
+Refusal unite_attention(const Fuser *fuser, GroupGraph *graph, const Attention *attention)
 {
     /* Index maps can prove the result unread. */
     if (!is_wanted_outside(fuser, vec_last(attention->links)))
-        return false;
+        return (Refusal){.kind = REFUSED_ATTENTION};
     Groups parts = {0};
     FOR_EACH (link, attention->links) {
         if (stores_across(fuser, link))
-            return false;
+            return (Refusal){.kind = REFUSED_ATTENTION_STORES, .first = link->node};
         vec_push(fuser->arena, &parts, fuser->values[node_result(link->node, 0)->id].anchor->group);
     }
     ENSURE(fuser->arena, parts.items);
     if (graph_has_detour_among(graph, parts))
-        return false;
+        return (Refusal){.kind = REFUSED_ATTENTION_CYCLE};
     /* In program order, no step on the way makes a cycle. */
     qsort(parts.items, (size_t)parts.count, sizeof *parts.items, compare_order);
     Group *first = parts.items[0];
@@ -50,5 +50,5 @@ bool unite_attention(const Fuser *fuser, GroupGraph *graph, const Attention *att
         vec_push(fuser->arena, &first->members, anchor);
         anchor->group = first;
     }
-    return true;
+    return (Refusal){0};
 }

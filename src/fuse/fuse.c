@@ -1,36 +1,9 @@
-#include "fuse/attention.h"
-#include "ir/counted.h"
+/* Takes a region's nodes in order, and makes an anchor and a group for each that needs one. */
+#include "fuse/cutter.h"
 
-enum {
-    /* What a launch costs, in bytes of traffic: reason enough to merge small unrelated work. */
-    LAUNCH_BYTES = 256,
-    /* Merging distant anchors holds their results in memory for all the time between. */
-    MOST_SIBLING_DISTANCE = 48,
-    LARGEST_HELD_SPLAT = 4096, /* bytes; a kernel fills a larger one when it is needed */
-    MOST_CANDIDATES = 24,
-};
-
-typedef struct Cutter {
-    Fuser *fuser;
-    GroupGraph graph;
-    Anchors anchors;
-    Group *last_opaque, *last_small;
-    PointerMap own; /* this region's anchors */
-} Cutter;
+enum { LARGEST_HELD_SPLAT = 4096 }; /* bytes; a kernel fills a larger one when it is needed */
 
 static Partition *fuse_region(Fuser *fuser, const Region *region);
-
-static ValueInfo *info_of(const Fuser *fuser, const Value *value)
-{
-    return &fuser->values[value->id];
-}
-
-/* The group of this region that gives `value`, if any does. */
-static Group *producer_of(const Cutter *cutter, const Value *value)
-{
-    const Anchor *anchor = info_of(cutter->fuser, value)->anchor;
-    return anchor && map_get(&cutter->own, anchor) ? anchor->group : NULL;
-}
 
 static void add_input(Fuser *fuser, Anchor *anchor, const Value *value)
 {
@@ -98,6 +71,7 @@ static Anchor *make_anchor(Fuser *fuser, const Node *node, Role role)
         FOR_EACH (input, inputs)
             add_input(fuser, anchor, input);
     }
+    anchor->refusals = NEW_ARRAY(fuser->arena, Refusal, anchor->inputs.count);
     FOR_EACH (result, node->results)
         info_of(fuser, result)->anchor = anchor;
     return anchor;
@@ -126,97 +100,6 @@ static void start_group(Cutter *cutter, Anchor *anchor)
     }
 }
 
-typedef struct Candidate {
-    Group *group;
-    int64_t saved_bytes;
-} Candidate;
-
-typedef struct Candidates {
-    Candidate items[MOST_CANDIDATES];
-    int count;
-} Candidates;
-
-static void offer(Candidates *candidates, Group *group, int64_t saved_bytes)
-{
-    if (!group || group->role > ROLE_MATMUL || group->attention)
-        return;
-    FOR_EACH (known, *candidates) {
-        if (known.group == group) {
-            candidates->items[known_at].saved_bytes += saved_bytes;
-            return;
-        }
-    }
-    if (candidates->count < MOST_CANDIDATES)
-        candidates->items[candidates->count++] = (Candidate){group, saved_bytes};
-}
-
-/* Producers, which could hand a value over, and recent siblings, which could share its reading. */
-static Candidates find_candidates(Cutter *cutter, const Anchor *anchor)
-{
-    Candidates candidates = {.count = 0};
-    FOR_EACH (input, anchor->inputs) {
-        int64_t bytes = type_bytes(input->type);
-        offer(&candidates, producer_of(cutter, input), 2 * bytes + LAUNCH_BYTES);
-        /* What is much smaller than the anchor stays in the cache anyway. */
-        if (4 * type_count(input->type) < space_count(&anchor->space))
-            continue;
-        const ValueInfo *info = info_of(cutter->fuser, input);
-        for (int r = info->readers.count - 2; r >= 0; r--) {
-            const Anchor *sibling = info->readers.items[r];
-            if (!map_get(&cutter->own, sibling) ||
-                anchor->order - sibling->order > MOST_SIBLING_DISTANCE)
-                break;
-            if (sibling->group->role != ROLE_MATMUL)
-                offer(&candidates, sibling->group, bytes);
-        }
-    }
-    if (space_count(&anchor->space) <= LAUNCH_BYTES && cutter->last_small)
-        offer(&candidates, group_current(cutter->last_small), 1);
-    return candidates;
-}
-
-static void try_merge(Cutter *cutter, Group *into, Group *from)
-{
-    Group merged;
-    /* Work that a product does not feed would only slow its inner loops' surroundings. */
-    if (from->role == ROLE_MATMUL && !graph_has_edge(from, into))
-        return;
-    if (into == from || !group_unite(into, from, &merged) ||
-        graph_has_detour(&cutter->graph, into, from) ||
-        graph_has_detour(&cutter->graph, from, into))
-        return;
-    graph_merge(&cutter->graph, into, from);
-    merged.before = into->before;
-    merged.after = into->after;
-    merged.level = into->level;
-    *into = merged;
-    FOR_EACH (member, into->members)
-        member->group = into;
-}
-
-static void merge_with_neighbours(Cutter *cutter, Anchor *anchor)
-{
-    Candidates candidates = find_candidates(cutter, anchor);
-    /* One merge can remove the detour that barred another, so the list is tried until none works.
-     */
-    for (int members = 0; members != anchor->group->members.count;) {
-        members = anchor->group->members.count;
-        for (int first = 0; first < candidates.count; first++) {
-            Candidate *best = &candidates.items[first];
-            for (int c = first + 1; c < candidates.count; c++) {
-                if (candidates.items[c].saved_bytes > best->saved_bytes) {
-                    Candidate better = candidates.items[c];
-                    candidates.items[c] = *best;
-                    *best = better;
-                }
-            }
-            try_merge(cutter, anchor->group, group_current(best->group));
-        }
-    }
-    if (space_count(&anchor->space) <= LAUNCH_BYTES)
-        cutter->last_small = anchor->group;
-}
-
 /* An update that runs after its target's other readers needs no copy of it. */
 static void put_updates_last(Cutter *cutter)
 {
@@ -232,64 +115,6 @@ static void put_updates_last(Cutter *cutter)
     }
 }
 
-static bool is_needed_outside(const Group *group, const Value *value)
-{
-    const ValueInfo *info = info_of(group->fuser, value);
-    FOR_EACH (reader, info->readers)
-        if (reader->group != group)
-            return true;
-    return info->is_stored;
-}
-
-static const Link *link_of(const Fuser *fuser, const Anchor *anchor)
-{
-    return anchor->role <= ROLE_MATMUL ? info_of(fuser, node_result(anchor->node, 0))->link : NULL;
-}
-
-/* The links have been kept from other groups, which they are offered to if they cannot unite. */
-static void settle_attention(Cutter *cutter, const Attention *attention)
-{
-    if (unite_attention(cutter->fuser, &cutter->graph, attention))
-        return;
-    FOR_EACH (link, attention->links) {
-        Anchor *anchor = info_of(cutter->fuser, node_result(link->node, 0))->anchor;
-        anchor->group->attention = NULL;
-        if (anchor->role < ROLE_MATMUL)
-            merge_with_neighbours(cutter, anchor);
-    }
-}
-
-static Unit unit_of(Group *group)
-{
-    static const UnitKind kinds[] = {
-        [ROLE_SORT] = UNIT_SORT,         [ROLE_LINALG] = UNIT_LINALG,
-        [ROLE_CONSTANT] = UNIT_CONSTANT, [ROLE_ALIAS] = UNIT_ALIAS,
-        [ROLE_CONTROL] = UNIT_CONTROL,   [ROLE_REFERENCE] = UNIT_REFERENCE};
-    Fuser *fuser = group->fuser;
-    const Anchor *first = group->members.items[0];
-    bool is_kernel = group_is_kernel(group);
-    Unit unit = {
-        .kind = is_kernel ? UNIT_KERNEL : kinds[group->role], .node = first->node, .group = group};
-    unit.updated = group->role == ROLE_UPDATE ? node_operand(first->node, 0) : NULL;
-    unit.overwritten =
-        unit.node->op == OP_WHILE ? overwritten_carries(fuser->arena, unit.node) : NULL;
-    unit.captures = (Values){first->inputs.items, first->capture_count, first->capture_count};
-    FOR_EACH (partition, first->partitions)
-        vec_push(fuser->arena, &unit.partitions, partition);
-    FOR_EACH (member, group->members) {
-        FOR_EACH (input, member->inputs) {
-            ValueInfo *info = info_of(fuser, input);
-            if (info->last_reader != group && !(info->anchor && info->anchor->group == group))
-                vec_push(fuser->arena, &unit.inputs, input);
-            info->last_reader = group;
-        }
-        FOR_EACH (result, member->node->results)
-            if (group->role > ROLE_SORT || is_needed_outside(group, result))
-                vec_push(fuser->arena, &unit.outputs, result);
-    }
-    return unit;
-}
-
 static Partition *fuse_region(Fuser *fuser, const Region *region)
 {
     Cutter cutter = {.fuser = fuser, .graph = {.arena = fuser->arena}};
@@ -301,10 +126,8 @@ static Partition *fuse_region(Fuser *fuser, const Region *region)
         Anchor *anchor = make_anchor(fuser, node, role);
         start_group(&cutter, anchor);
         const Link *link = link_of(fuser, anchor);
-        if (link)
-            anchor->group->attention = link->attention;
-        else if (anchor->role < ROLE_MATMUL)
-            merge_with_neighbours(&cutter, anchor);
+        anchor->group->attention = link ? link->attention : NULL;
+        merge_with_neighbours(&cutter, anchor);
     }
     FOR_EACH (anchor, cutter.anchors) {
         const Link *link = link_of(fuser, anchor);
@@ -328,24 +151,11 @@ Partition *fuse_function(Arena *arena, const Module *module, const Function *fun
                          const Target *target, bool fuses_attention)
 {
     Fuser *fuser = NEW(arena, Fuser);
-    *fuser = (Fuser){arena, expr_pool_create(arena),
-                     NEW_ARRAY(arena, ValueInfo, module->value_count), target};
+    *fuser =
+        (Fuser){arena, expr_pool_create(arena), NEW_ARRAY(arena, ValueInfo, module->value_count),
+                target, function->body->parameters};
     choose_anchors(fuser, function->body, module->value_count);
     if (fuses_attention)
         find_attention(fuser, function->body);
     return fuse_region(fuser, function->body);
-}
-
-Nodes unit_nodes(Arena *arena, const Unit *unit)
-{
-    Nodes nodes = {0};
-    PointerMap seen = {0};
-    FOR_EACH (member, unit->group->members) {
-        FOR_EACH (node, member->nodes) {
-            if (!map_get(&seen, node))
-                vec_push(arena, &nodes, node);
-            map_set(unit->group->fuser->arena, &seen, node, node);
-        }
-    }
-    return nodes;
 }

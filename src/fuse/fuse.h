@@ -5,6 +5,7 @@
 #ifndef PLAIT_FUSE_FUSE_H
 #define PLAIT_FUSE_FUSE_H
 
+#include "fuse/cut.h"
 #include "fuse/fusion.h"
 #include "ir/target.h"
 
@@ -25,6 +26,7 @@ typedef struct Unit {
     const Node *node; /* of a kernel, its first anchor's */
     /* The stored values that it reads, each once, and those that it stores. */
     Values inputs, outputs;
+    VEC(Cut) cuts;        /* by input; a unit that was scheduled by hand has none */
     const Value *updated; /* the input that an update kernel turns into its output */
     VEC(Partition *) partitions;
     Values captures; /* the inputs that those partitions read */

@@ -40,9 +40,9 @@ typedef enum Placement {
 
 Placement placement_in(const Space *frame, const Anchor *anchor);
 
-/* Whether one loop nest can compute both groups. If so it fills in the members, role, frame,
+/* Why one loop nest cannot compute both groups. If one can, it fills in the members, role, frame,
  * is_persistent and size of `merged`. Paths through other groups are not its concern. */
-bool group_unite(const Group *a, const Group *b, Group *merged);
+Refusal group_unite(const Group *a, const Group *b, Group *merged);
 
 /* Whether `read`, by `reader`, is of the element that `writer` gives at the same point. */
 bool reads_same_point(const Anchor *reader, const Expr *read, const Anchor *writer);
@@ -51,6 +51,7 @@ bool reads_same_point(const Anchor *reader, const Expr *read, const Anchor *writ
 typedef struct GroupGraph {
     Arena *arena;
     int visits;
+    const Group *detour; /* on the one that graph_has_detour last found; NULL if it ran out */
 } GroupGraph;
 
 Group *group_current(Group *group);

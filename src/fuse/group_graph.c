@@ -64,7 +64,8 @@ bool graph_has_detour(GroupGraph *graph, Group *from, Group *to)
         Group *group = pending[--count];
         FOR_EACH (entry, group->before) {
             Group *earlier = group_current(entry);
-            if ((earlier == from && group != to) || ++searched > MOST_SEARCHED_EDGES)
+            graph->detour = earlier == from && group != to ? group : NULL;
+            if (graph->detour || ++searched > MOST_SEARCHED_EDGES)
                 return true;
             if (earlier->level > from->level && earlier->visit != graph->visits) {
                 earlier->visit = graph->visits;

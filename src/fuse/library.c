@@ -109,7 +109,8 @@ void library_take_product(Fuser *fuser, const Node *dot)
             return;
     }
     for (int at = 0; at < 2; at++)
-        fuser->values[node_operand(dot, at)->id].is_boundary |= is_stored[at];
+        if (is_stored[at])
+            make_boundary(fuser, node_operand(dot, at), KEPT_LIBRARY_OPERAND, dot);
     const LibraryProduct product = {.dot = dot, .result = result};
     fuser->values[result->id].product = COPY_ARRAY(fuser->arena, &product, 1);
 }

@@ -45,7 +45,7 @@ static void add_types(Line *line, Values values)
 void error_blame(Error *error, const Node *node)
 {
     Line line = {{0}};
-    const Location *where = &node->location;
+    const Location *where = user_frame(&node->location);
     if (where->file)
         add(&line, "%s:%d:%d: ", where->file, where->line, where->column);
     add(&line, "%s ", op_name(node->op));

@@ -6,16 +6,11 @@
 #define PLAIT_IR_GRAPH_H
 
 #include "ir/attr.h"
+#include "ir/location.h"
 #include "ir/op.h"
 
 /* Bounds the depth of regions, tuples and attributes, the only things that code recurses on. */
 enum { MAX_NESTING = 128 };
-
-/* The user's source line if the program carries one, else the place in the program's text. */
-typedef struct Location {
-    const char *file; /* NULL when unknown */
-    int line, column;
-} Location;
 
 typedef struct Node Node;
 
@@ -49,6 +44,7 @@ typedef struct Function {
     Region *body;
     /* One set for each parameter and each result, or NULL when none has any. */
     Attrs *parameter_attrs, *result_attrs;
+    VEC(const char *) parameter_names; /* as they were read; any may be NULL or missing */
 } Function;
 
 typedef struct Module {

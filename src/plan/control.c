@@ -19,6 +19,7 @@ void plan_case(Walk *walk, const Unit *unit)
 {
     Step step = {.kind = STEP_CASE};
     walk_use(walk, &step, held_in(walk, node_operand(unit->node, 0)));
+    note_read(walk, &step, 0, unit, node_operand(unit->node, 0));
     FOR_EACH (output, unit->outputs)
         walk_hold(walk, output, walk_temporary(walk, type_bytes(output->type)));
     for (int b = 0; b < unit->partitions.count; b++) {
@@ -56,7 +57,7 @@ void plan_while(Walk *walk, const Unit *unit)
         if (unit->overwritten[initial_at])
             carry = walk_temporary(walk, type_bytes(initial->type));
         else if (!may_take(walk, initial, unit) || is_otherwise_needed(unit, initial_at))
-            carry = walk_copy(walk, carry);
+            carry = walk_copy(walk, carry, initial, COPIED_TO_CARRY);
         vec_push(planner->scratch, &carries, carry);
     }
     /* The body sees the carries as its own; what they were outside is restored afterwards. */

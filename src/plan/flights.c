@@ -125,6 +125,10 @@ void plan_collective(Walk *walk, const Unit *unit, const Collective *collective)
     Step step = {.kind = STEP_START, .collective = flight.collective};
     use_all(walk, &step, flight.inputs);
     use_all(walk, &step, flight.outputs);
+    for (int part = 0; part < flight.inputs.count; part++)
+        note_read(walk, &step, part, unit, node_operand(node, part));
+    for (int part = 0; part < flight.outputs.count; part++)
+        note_write(walk, &step, flight.inputs.count + part, unit->outputs.items[part]);
     vec_push(planner->arena, &step.nodes, node);
     walk_add_step(walk, step);
     vec_push(planner->scratch, &walk->flights, flight);

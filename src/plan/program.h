@@ -4,6 +4,7 @@
 #define PLAIT_PLAN_PROGRAM_H
 
 #include "emit/emit.h"
+#include "fuse/cut.h"
 #include "ir/collective.h"
 #include "matmul/plan.h"
 #include "shard/shard.h"
@@ -98,6 +99,21 @@ typedef enum StepKind {
     STEP_RUN,
 } StepKind;
 
+/* What a step does with one of its slots. */
+typedef struct SlotUse {
+    int at;             /* among the step's slots */
+    bool writes;        /* one that it both reads and writes has a use for each */
+    const Value *value; /* NULL for what only the launches of one unit share */
+    const Cut *cut;     /* why a value that it reads was not fused with it, or NULL */
+} SlotUse;
+
+typedef enum CopyReason {
+    COPIED_TO_RETURN, /* what is not the function's or the region's to give, or is given twice */
+    COPIED_TO_UPDATE, /* what is still needed as it was */
+    COPIED_ARGUMENT,  /* to update or to carry it, since it is not donated */
+    COPIED_TO_CARRY,  /* the first value of a loop's carry, which is still needed */
+} CopyReason;
+
 typedef struct Step Step;
 typedef VEC(Step) Steps;
 
@@ -109,8 +125,12 @@ struct Step {
     const Mesh *home; /* the devices that take this step */
     const Function *function;
     VEC(Steps) bodies;
-    /* The graph's operations that this step performs, for `explain`. */
+    /* For `explain`: the graph's operations that this step performs, and its uses of its slots
+     * where its kind does not tell them all. */
     VEC(const Node *) nodes;
+    VEC(SlotUse) uses;
+    CopyReason copied;
+    const Step *loop;        /* that a resident launch stands for, with its old kernel numbers */
     const ProgramPlan *plan; /* set on one step of each contraction */
     int64_t offsets[2];
     /* Of a loop, if they are known. The host then skips bodies[0], and never waits for a device. */

@@ -213,6 +213,7 @@ static bool make_resident(const Loop *common, Step *step)
             loop.launch.kernel = known_at;
     if (loop.launch.kernel == program->kernels.count)
         vec_push(arena, &program->kernels, kernel);
+    loop.launch.loop = COPY_ARRAY(arena, step, 1);
     *step = loop.launch;
     return true;
 }

@@ -25,7 +25,9 @@ static Allocation *choose_output_memory(Walk *walk, const Unit *unit, const Unit
             FOR_EACH (argument, launch.arguments)
                 is_read |= argument.value == unit->updated;
         Allocation *target = held_in(walk, unit->updated);
-        return !is_read && may_take(walk, unit->updated, unit) ? target : walk_copy(walk, target);
+        return !is_read && may_take(walk, unit->updated, unit)
+                   ? target
+                   : walk_copy(walk, target, unit->updated, COPIED_TO_UPDATE);
     }
     Allocation *best = NULL;
     FOR_EACH (overwrite, code->overwrites) {
@@ -36,6 +38,23 @@ static Allocation *choose_output_memory(Walk *walk, const Unit *unit, const Unit
             best = candidate;
     }
     return best ? best : walk_temporary(walk, type_bytes(output->type));
+}
+
+/* Temporaries and outputs are written, unless the launch only reads what an earlier one left. */
+static void note_argument(Walk *walk, Step *step, int at, const Unit *unit, const Value *value)
+{
+    const Program *program = walk->planner->generator->program;
+    bool is_own = !value;
+    FOR_EACH (output, unit->outputs)
+        is_own |= output == value;
+    if (!is_own || (step->kind == STEP_LAUNCH &&
+                    kernel_only_reads(&program->kernels.items[step->kernel], at))) {
+        note_read(walk, step, at, unit, value);
+        return;
+    }
+    if (value && unit->updated)
+        note_read(walk, step, at, unit, unit->updated);
+    note_write(walk, step, at, value);
 }
 
 static void plan_kernel(Walk *walk, const Unit *unit)
@@ -59,10 +78,12 @@ static void plan_kernel(Walk *walk, const Unit *unit)
                      .offsets = {launch.offsets[0], launch.offsets[1]}};
         step.nodes.items = nodes.items;
         step.nodes.count = step.nodes.capacity = nodes.count;
-        FOR_EACH (argument, launch.arguments)
+        FOR_EACH (argument, launch.arguments) {
             walk_use(walk, &step,
                      argument.value ? held_in(walk, argument.value)
                                     : temporaries[argument.temporary]);
+            note_argument(walk, &step, argument_at, unit, argument.value);
+        }
         walk_add_step(walk, step);
     }
     FOR_EACH (output, unit->outputs)
@@ -98,10 +119,13 @@ static void plan_reference(Walk *walk, const Unit *unit)
                  .function =
                      outline_node(planner->scratch, planner->module, unit->node, unit->inputs)};
     vec_push(planner->arena, &step.nodes, unit->node);
-    FOR_EACH (input, unit->inputs)
+    FOR_EACH (input, unit->inputs) {
+        note_read(walk, &step, step.slots.count, unit, input);
         walk_use(walk, &step, held_in(walk, input));
+    }
     FOR_EACH (output, unit->outputs) {
         walk_hold(walk, output, choose_reference_memory(walk, unit, output));
+        note_write(walk, &step, step.slots.count, output);
         walk_use(walk, &step, held_in(walk, output));
     }
     walk_add_step(walk, step);

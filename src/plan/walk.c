@@ -42,10 +42,35 @@ void walk_add_step(Walk *walk, Step step)
     vec_push(walk->planner->arena, walk->steps, step);
 }
 
-Allocation *walk_copy(Walk *walk, Allocation *original)
+void note_read(Walk *walk, Step *step, int at, const Unit *unit, const Value *value)
+{
+    SlotUse use = {.at = at, .value = value};
+    /* Reads mostly come in the order of the inputs, of which there may be thousands. */
+    for (int k = 0; k < unit->cuts.count; k++) {
+        int input = (at + k) % unit->cuts.count;
+        if (unit->inputs.items[input] != value)
+            continue;
+        if (unit->cuts.items[input].reader)
+            use.cut = COPY_ARRAY(walk->planner->arena, &unit->cuts.items[input], 1);
+        break;
+    }
+    vec_push(walk->planner->arena, &step->uses, use);
+}
+
+void note_write(Walk *walk, Step *step, int at, const Value *value)
+{
+    vec_push(walk->planner->arena, &step->uses, (SlotUse){at, true, value, NULL});
+}
+
+Allocation *walk_copy(Walk *walk, Allocation *original, const Value *value, CopyReason why)
 {
     Allocation *copy = walk_temporary(walk, original->slot.bytes);
-    Step step = {.kind = STEP_COPY};
+    bool is_borrowed =
+        original->slot.kind == SLOT_ARGUMENT && !original->owner && !original->is_carry;
+    Step step = {.kind = STEP_COPY,
+                 .copied = is_borrowed && why != COPIED_TO_RETURN ? COPIED_ARGUMENT : why};
+    vec_push(walk->planner->arena, &step.uses, (SlotUse){.value = value});
+    note_write(walk, &step, 1, value);
     walk_use(walk, &step, original);
     walk_use(walk, &step, copy);
     if (original->slot.bytes)
@@ -67,9 +92,10 @@ bool may_take(const Walk *walk, const Value *value, const Unit *unit)
 
 Allocation *claim_result(Walk *walk, int at)
 {
-    Allocation *allocation = held_in(walk, walk->partition->region->results.items[at]);
+    const Value *result = walk->partition->region->results.items[at];
+    Allocation *allocation = held_in(walk, result);
     if (allocation->owner != walk->partition || allocation->is_carry || allocation->is_claimed)
-        allocation = walk_copy(walk, allocation);
+        allocation = walk_copy(walk, allocation, result, COPIED_TO_RETURN);
     allocation->is_claimed = true;
     return allocation;
 }

@@ -40,7 +40,13 @@ Allocation *held_in(const Walk *walk, const Value *value);
 void walk_hold(Walk *walk, const Value *value, Allocation *allocation);
 void walk_use(Walk *walk, Step *step, Allocation *allocation);
 void walk_add_step(Walk *walk, Step step);
-Allocation *walk_copy(Walk *walk, Allocation *original);
+Allocation *walk_copy(Walk *walk, Allocation *original, const Value *value, CopyReason why);
+
+/* Notes, for `explain`, that the step reads an input of `unit` in its slot `at`, or writes there.
+ */
+void note_read(Walk *walk, Step *step, int at, const Unit *unit, const Value *value);
+void note_write(Walk *walk, Step *step, int at, const Value *value);
+
 bool dies_at(const Walk *walk, const Value *value, const Unit *unit);
 
 /* Whether `unit` is the last to need the memory that holds `value`, and may write to it. */

@@ -15,6 +15,7 @@ typedef struct Inliner {
     Table functions;
     Values *leaves; /* by the id of a source value */
     int64_t nodes_left;
+    const Location *call; /* whose callee is being copied, if any is */
     Error *error;
 } Inliner;
 
@@ -22,7 +23,7 @@ typedef struct Inliner {
 typedef struct Frame {
     const Region *region;
     const Node *call;
-    Location location; /* for nodes that have none */
+    const Location *location; /* for nodes that have none */
     int next;
 } Frame;
 
@@ -250,7 +251,8 @@ static void copy_node(Inliner *in, Builder *b, const Node *source)
 static void copy_nodes(Inliner *in, Builder *b, const Region *region)
 {
     Frames frames = {0};
-    vec_push(in->scratch, &frames, (Frame){.region = region, .location = b->location});
+    const Location outer = b->location, *outer_call = in->call;
+    vec_push(in->scratch, &frames, (Frame){.region = region, .location = &outer});
     while (frames.count) {
         Frame *frame = &vec_last(frames);
         if (frame->next == frame->region->nodes.count) {
@@ -261,10 +263,14 @@ static void copy_nodes(Inliner *in, Builder *b, const Region *region)
         }
         const Node *node = frame->region->nodes.items[frame->next++];
         const Region *body = callee_body(in, node);
-        b->location = node->location.file ? node->location : frame->location;
+        in->call = frame->call ? frame->location : outer_call;
+        b->location = node->location.file ? node->location : *frame->location;
+        if (node->location.file && in->call)
+            b->location.inlined_at = in->call;
         if (body) {
             bind(in, body->parameters, leaves_of(in, in->scratch, node->operands));
-            vec_push(in->scratch, &frames, (Frame){body, node, b->location, 0});
+            vec_push(in->scratch, &frames,
+                     (Frame){body, node, COPY_ARRAY(in->module->arena, &b->location, 1), 0});
         } else if (node->op == OP_TUPLE) {
             bind(in, node->results, leaves_of(in, in->scratch, node->operands));
         } else if (node->op == OP_GET_TUPLE_ELEMENT) {
@@ -273,6 +279,7 @@ static void copy_nodes(Inliner *in, Builder *b, const Region *region)
             copy_node(in, b, node);
         }
     }
+    in->call = outer_call;
 }
 
 static int64_t node_count(const Region *region)

@@ -1,5 +1,5 @@
-/* A location is a tree of names, call sites and file positions. The graph keeps the innermost
- * position, which in a JAX traceback is the user's own line. */
+/* A location is a tree of names, call sites and file positions. Of fused ones, the first is kept.
+ */
 #include "read/bytecode/decoder.h"
 
 #include <limits.h>
@@ -42,15 +42,30 @@ static Location take_first_known(Cursor *cursor, int count)
     return location;
 }
 
+static Location take_call_site(Cursor *cursor)
+{
+    Location callee = location_at(cursor, take_varint(cursor));
+    return location_called(cursor->decoder->arena, callee,
+                           location_at(cursor, take_varint(cursor)));
+}
+
+static Location take_named(Cursor *cursor)
+{
+    const DecodedAttr *name = attr_at(cursor, take_varint(cursor));
+    Location inner = location_at(cursor, take_varint(cursor));
+    bool is_text = name->is_known && name->attr.kind == ATTR_STRING;
+    return is_text ? location_named(name->attr.string.chars, inner) : inner;
+}
+
 static Location take_location(Cursor *cursor)
 {
     switch (take_varint(cursor)) {
     case BUILTIN_POSITION: return take_position(cursor, false);
     case BUILTIN_RANGE: return take_position(cursor, true);
-    case BUILTIN_CALL_SITE: return take_first_known(cursor, 2); /* the callee, then the caller */
+    case BUILTIN_CALL_SITE: return take_call_site(cursor);
     case BUILTIN_FUSED:
     case BUILTIN_FUSED_WITH_METADATA: return take_first_known(cursor, take_count(cursor));
-    case BUILTIN_NAMED: take_varint(cursor); return take_first_known(cursor, 1);
+    case BUILTIN_NAMED: return take_named(cursor);
     default: return nowhere;
     }
 }

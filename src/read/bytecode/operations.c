@@ -53,7 +53,7 @@ static const Meaning special_ops[] = {
 /* One operation as stored, up to its regions. */
 typedef struct Header {
     const Meaning *meaning;
-    const Function *function; /* if it is one */
+    Function *function; /* if it is one */
     Location location;
     Attrs annotations;
     Cursor properties;
@@ -320,8 +320,9 @@ static void take_parameters(TreeBuilder *builder, Cursor *cursor, const Header *
         bool has_location;
         Type type =
             value_type(builder, owner, type_at(cursor, take_flagged(cursor, &has_location)));
-        if (has_location)
-            take_varint(cursor);
+        const char *name = has_location ? location_at(cursor, take_varint(cursor)).name : NULL;
+        if (owner->function)
+            vec_push(builder->module->arena, &owner->function->parameter_names, name);
         define_value(builder, cursor, region_add_parameter(builder->module, region, type));
     }
     if (take_byte(cursor))

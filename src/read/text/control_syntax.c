@@ -84,7 +84,7 @@ void parse_while(Parser *parser, Draft *draft)
         lex_expect(parser, "=");
         Value *initial = parse_use(parser);
         vec_push(parser->arena, &draft->operands, initial);
-        vec_push(parser->scratch, &carried, (Parameter){name, initial->type});
+        vec_push(parser->scratch, &carried, (Parameter){.name = name, .type = initial->type});
     }
     if (carried.count) {
         lex_expect(parser, ":");

@@ -19,7 +19,8 @@ Location parser_position(Parser *parser, const char *at)
     }
     parser->counted = at;
     ptrdiff_t column = at - parser->line_start + 1;
-    return (Location){parser->file, parser->line, column < INT_MAX ? (int)column : INT_MAX};
+    return (Location){parser->file, parser->line, column < INT_MAX ? (int)column : INT_MAX,
+                      .is_in_text = true};
 }
 
 void parser_fail(Parser *parser, const char *format, ...)

@@ -1,5 +1,4 @@
-/* Source locations. Each form comes down to the first file position in it, which for a call stack
- * is the innermost frame. */
+/* Source locations: file positions, names and call stacks. Of fused ones, the first is kept. */
 #include "read/text/parser.h"
 
 #include <limits.h>
@@ -14,7 +13,7 @@ static Location alias_location(Parser *parser, Alias *alias)
     if (!alias->has_location) {
         const char *resume = parser->at;
         parser->at = alias->definition;
-        alias->location = parse_trailing_location(parser, (Location){0});
+        alias->location = parse_optional_location(parser);
         alias->has_location = true;
         parser->at = resume;
     }
@@ -30,34 +29,41 @@ static int parse_coordinate(Parser *parser)
 /* "file":line:column, perhaps with the end of a range, or "name" or "name"(location). */
 static Location parse_named_location(Parser *parser)
 {
-    const char *start = parser->at;
-    lex_skip(parser);
+    const char *text = lex_string(parser).chars;
     Location location = {0};
     if (lex_accept(parser, "(")) {
         location = parse_location(parser);
         lex_expect(parser, ")");
-    } else if (lex_sees(parser, ":")) {
-        parser->at = start;
-        location.file = lex_string(parser).chars;
-        lex_expect(parser, ":");
-        location.line = parse_coordinate(parser);
+    } else if (lex_accept(parser, ":")) {
+        location = (Location){.file = text, .line = parse_coordinate(parser)};
         location.column = lex_accept(parser, ":") ? parse_coordinate(parser) : 0;
         if (lex_accept(parser, "to"))
             while (lex_peek(parser) == ':' || is_digit(lex_peek(parser)))
                 parser->at++;
+        return location;
     }
+    return location_named(text, location);
+}
+
+/* The outer frames of a deep stack are skipped unread, so it may be of any depth. */
+static Location parse_call_site(Parser *parser)
+{
+    Location location = parse_location(parser);
+    if (lex_accept(parser, "at") && (!location.file || parser->depth < MAX_NESTING / 2))
+        location = location_called(parser->arena, location, parse_location(parser));
+    while (!lex_accept(parser, ")"))
+        lex_skip(parser);
     return location;
 }
 
-/* What follows a position is skipped unread, so a call stack may be of any depth. */
-static Location parse_first_of(Parser *parser, const char *separator, const char *closer)
+static Location parse_fused(Parser *parser)
 {
     Location location = {0};
-    while (!location.file && !lex_sees(parser, closer)) {
+    while (!location.file && !lex_sees(parser, "]")) {
         location = parse_location(parser);
-        lex_accept(parser, separator);
+        lex_accept(parser, ",");
     }
-    while (!lex_accept(parser, closer))
+    while (!lex_accept(parser, "]"))
         lex_skip(parser);
     return location;
 }
@@ -75,12 +81,12 @@ static Location parse_location(Parser *parser)
         location = parse_named_location(parser);
     } else if (lex_accept(parser, "callsite")) {
         lex_expect(parser, "(");
-        location = parse_first_of(parser, "at", ")");
+        location = parse_call_site(parser);
     } else if (lex_accept(parser, "fused")) {
         if (lex_peek(parser) == '<')
             lex_skip(parser);
         lex_expect(parser, "[");
-        location = parse_first_of(parser, ",", "]");
+        location = parse_fused(parser);
     } else if (!lex_accept(parser, "unknown")) {
         parser_expected(parser, "a location");
     }
@@ -88,13 +94,19 @@ static Location parse_location(Parser *parser)
     return location;
 }
 
-Location parse_trailing_location(Parser *parser, Location fallback)
+Location parse_optional_location(Parser *parser)
 {
     if (!lex_accept(parser, "loc"))
-        return fallback;
+        return (Location){0};
     lex_expect(parser, "(");
     Location location = parse_location(parser);
     lex_expect(parser, ")");
+    return location;
+}
+
+Location parse_trailing_location(Parser *parser, Location fallback)
+{
+    Location location = parse_optional_location(parser);
     return location.file ? location : fallback;
 }
 

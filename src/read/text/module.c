@@ -63,6 +63,7 @@ static Function *parse_pretty_function(Parser *parser, Location location)
     while (lex_item(parser, parameters.count, ")")) {
         vec_push(parser->scratch, &parameter_sets, (Attrs){0});
         vec_push(parser->scratch, &parameters, parse_parameter(parser, &vec_last(parameter_sets)));
+        vec_push(parser->arena, &function->parameter_names, vec_last(parameters).given_name);
     }
     Types results = parse_declared_results(parser, &result_sets);
     if (lex_accept(parser, "attributes"))

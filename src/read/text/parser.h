@@ -102,7 +102,8 @@ void leave_alias(Parser *parser, const char *resume);
 
 /* location.c */
 
-/* Reads `loc(...)` if it is next. Gives `fallback` unless that names a file. */
+/* Reads `loc(...)` if it is next. The second gives `fallback` unless that names a file. */
+Location parse_optional_location(Parser *parser);
 Location parse_trailing_location(Parser *parser, Location fallback);
 
 /* Fails as unsupported, naming the open operation, its types and its source line. */
@@ -144,6 +145,7 @@ Attrs normalize_attributes(Parser *parser, Attrs written);
 typedef struct Parameter {
     Span name;
     Type type;
+    const char *given_name; /* by its location */
 } Parameter;
 
 typedef VEC(Parameter) Parameters;

@@ -75,7 +75,7 @@ Parameter parse_parameter(Parser *parser, Attrs *attrs)
     parameter.type = parse_type(parser);
     if (attrs && lex_peek(parser) == '{')
         parse_dictionary(parser, attrs);
-    parse_trailing_location(parser, (Location){0});
+    parameter.given_name = parse_optional_location(parser).name;
     return parameter;
 }
 
