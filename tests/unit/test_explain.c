@@ -5,7 +5,7 @@
 static void add_node(Program *program, Step *step, Op op, const char *file, int line)
 {
     Node *node = NEW(program->module->arena, Node);
-    *node = (Node){.op = op, .location = {file, line, 1}};
+    *node = (Node){.op = op, .location = {.file = file, .line = line}};
     vec_push(program->module->arena, &step->nodes, node);
 }
 

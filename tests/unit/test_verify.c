@@ -246,7 +246,8 @@ static void operations_follow_their_rules(Arena *arena)
 static void a_message_names_the_line_the_operation_and_its_types(Arena *arena)
 {
     Module *module = module_of(arena, &(Case){"reshape", "6xf32", "5xf32", "", NULL});
-    module->functions.items[0]->body->nodes.items[0]->location = (Location){"model.py", 3, 9};
+    module->functions.items[0]->body->nodes.items[0]->location =
+        (Location){.file = "model.py", .line = 3, .column = 9};
     assert_verdict(module, "model.py:3:9: stablehlo.reshape (tensor<6xf32>) -> (tensor<5xf32>): "
                            "cannot turn 6 elements into 5");
 }
