@@ -29,7 +29,16 @@ if(PLAIT_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+# pip shows this to someone who has not read the manual.
+function(require_found variable what package)
+  if(NOT ${variable})
+    message(FATAL_ERROR "Building Plait needs ${what}. On Debian or Ubuntu: apt-get install ${package}")
+  endif()
+endfunction()
+
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+require_found(XXHASH_INCLUDE_DIR "xxHash's header" libxxhash-dev)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/(cli|pjrt)/")
@@ -42,6 +51,12 @@ file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
 foreach(part IN LISTS parts)
   include(${part})
 endforeach()
+
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+else()
+  include(cmake/install.cmake)
+endif()
 
 if(PLAIT_TESTS)
   enable_testing()

@@ -87,7 +87,7 @@ format: .venv/has-lint
 	.venv/bin/ruff format
 
 install: $(RELEASE)/build.ninja
-	cmake --build $(RELEASE)
+	cmake --build $(RELEASE) --target installed
 	cmake --install $(RELEASE) --prefix "$(PREFIX)"
 
 clean:

@@ -20,7 +20,8 @@ for group in "$@"; do
         need cmake has_command cmake
         need ninja-build has_command ninja
         need libxxhash-dev has_header xxhash.h
-        need libzip-dev has_header zip.h
+        need zlib1g-dev has_header zlib.h
+        need libminizip-dev has_header minizip/unzip.h
         ;;
     python) need python3-venv "$python" -c 'import ensurepip, venv' ;;
     test)

@@ -20,10 +20,11 @@ foreach(source IN LISTS helper_sources)
 
   if(source MATCHES "/src/math/[^/]*$")
     set(instances "")
+    file(RELATIVE_PATH origin ${CMAKE_BINARY_DIR} ${source}) # so that ccache serves any checkout
     foreach(width 32 64)
       string(REGEX REPLACE "([fiu])W" "\\1${width}" instance "${text}")
       string(REPLACE WIDTH ${width} instance "${instance}")
-      string(APPEND instances "#line 1 \"${source}\"\n${instance}")
+      string(APPEND instances "#line 1 \"${origin}\"\n${instance}")
     endforeach()
     write_helper_file(instances/${name}.inc "${instances}")
   endif()

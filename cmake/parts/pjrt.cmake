@@ -7,14 +7,6 @@ target_link_libraries(plait_pjrt PRIVATE plait_core)
 target_link_options(plait_pjrt PRIVATE LINKER:-Bsymbolic LINKER:--version-script=${pjrt_exports})
 set_target_properties(plait_pjrt PROPERTIES LINK_DEPENDS ${pjrt_exports})
 
-if(SKBUILD)
-  install(TARGETS plait_pjrt LIBRARY DESTINATION plait COMPONENT wheel)
-  install(PROGRAMS $<TARGET_FILE:plait_cli> DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
-else()
-  include(GNUInstallDirs)
-  install(TARGETS plait_pjrt LIBRARY)
-endif()
-
 # The unit tests are defined after the parts.
 if(PLAIT_TESTS)
   cmake_language(DEFER CALL target_link_libraries test_pjrt PRIVATE plait_pjrt)

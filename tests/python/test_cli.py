@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import jax
@@ -130,11 +131,23 @@ def test_damaged_archives():
     assert "in.npz: " in plait("run", "add.mlir", "in.npz", status=2)
 
 
+def test_an_archive_with_a_false_size_or_another_compression():
+    np.savez_compressed("in.npz", np.load("a.npy"), np.load("b.npy"))
+    damaged = bytearray(Path("in.npz").read_bytes())
+    damaged[damaged.rindex(b"PK\1\2") + 24] += 1
+    Path("in.npz").write_bytes(damaged)
+    assert "arr_1.npy: the zip archive is damaged" in plait("run", "add.mlir", "in.npz", status=2)
+    with zipfile.ZipFile("in.npz", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.write("a.npy")
+    assert "in.npz:a.npy: it is encrypted, or" in plait("run", "add.mlir", "in.npz", status=2)
+
+
 def test_no_results_make_an_empty_archive():
     Path("none.mlir").write_text("func.func @main() { return }")
     plait("run", "none.mlir", "-o", "out.npz")
     with np.load("out.npz") as results:
         assert not results.files
+    plait("run", "none.mlir", "out.npz")
 
 
 @pytest.mark.parametrize("output", ["absent/out.npz", "."])

@@ -1,6 +1,4 @@
-/* Compiles a StableHLO program and runs it, with no Python.
- *
- *     cc embed.c $(pkg-config --cflags --libs plait) -o embed && ./embed */
+/* Compiles a StableHLO program and runs it, with no Python. Build it with make or with CMake. */
 #include <plait.h>
 
 #include <stdio.h>
