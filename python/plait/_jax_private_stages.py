@@ -6,6 +6,7 @@ whose name says where it runs: JAX keeps that name through every transformation.
 """
 
 import functools
+import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -106,6 +107,9 @@ class Lowering:
             return [s if s is not None and s.num_devices > 1 else None for s in shardings]
 
         rules: Any = ((pjit.jit_p, self._lower_call),)
+        # Only the newer releases of JAX take this.
+        is_taken = "out_avals" in inspect.signature(mlir.lower_jaxpr_to_module).parameters
+        out_avals: Any = {"out_avals": self.jaxpr.out_avals} if is_taken else {}
         return mlir.lower_jaxpr_to_module(
             name,
             self.jaxpr,
@@ -120,6 +124,7 @@ class Lowering:
             result_shardings=inside_home(self.wanted),
             num_partitions=len(self.devices),
             lowering_parameters=mlir.LoweringParameters(rules, hoist_constants_as_args=False),
+            **out_avals,
         )
 
     def _places(self, devices: Sequence[Any]) -> ir.Attribute:

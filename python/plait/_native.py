@@ -4,12 +4,13 @@ import ctypes
 import functools
 from collections.abc import Iterable, Sequence
 from ctypes import POINTER, Structure, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
-from pathlib import Path
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import DTypeLike
+
+from plait._library import library
 
 # In the order of plait_element, which starts at 1.
 _ELEMENT_NAMES = (
@@ -67,14 +68,9 @@ def integer(value: int) -> c_int64:
     return wrapped
 
 
-@functools.cache
-def _library() -> ctypes.CDLL:
-    return ctypes.CDLL(str(Path(__file__).with_name("libplait_pjrt.so")))
-
-
 def ask(name: str, result: Any, *arguments: Any) -> Any:
     """Call a function that cannot fail. A Python int is passed as a C int."""
-    function = _library()[f"plait_{name}"]
+    function = library()[f"plait_{name}"]
     function.restype = result
     return function(*(item.encode() if isinstance(item, str) else item for item in arguments))
 

@@ -3,15 +3,23 @@
 import contextvars
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 
-from plait import _jax_private_stages as private
 from plait._jax_private import PLATFORM
-from plait._jax_private_runs import Runner
+from plait._jax_versions import ModuleFor, using
+
+_FEATURE = "pipelines"
+
+if TYPE_CHECKING:
+    from plait import _jax_private_runs as runs
+    from plait import _jax_private_stages as private
+else:
+    runs = ModuleFor(_FEATURE, "plait._jax_private_runs")
+    private = ModuleFor(_FEATURE, "plait._jax_private_stages")
 
 DEFAULT_MERGE_BYTES = 16 << 20
 
@@ -138,12 +146,14 @@ def _check_sharding(sharding: Any) -> Any:
 class Compiled:
     """A pipeline for arguments of certain types and shardings."""
 
-    def __init__(self, lowering: private.Lowering, out_tree: Any, merge_bytes: int) -> None:
-        self._executable, self._out_tree = lowering.load(merge_bytes), out_tree
-        self._runner = Runner(lowering, self._executable, _name_sharding)
+    def __init__(self, lowering: "private.Lowering", out_tree: Any, merge_bytes: int) -> None:
+        with using(_FEATURE):
+            self._executable, self._out_tree = lowering.load(merge_bytes), out_tree
+            self._runner = runs.Runner(lowering, self._executable, _name_sharding)
 
     def run(self, leaves: Sequence[Any]) -> Any:
-        return self._out_tree.unflatten(self._runner(leaves))
+        with using(_FEATURE):
+            return self._out_tree.unflatten(self._runner(leaves))
 
     def cost_analysis(self) -> dict[str, Any]:
         return dict(self._executable.cost_analysis())
@@ -165,9 +175,10 @@ class Pipeline:
         functools.update_wrapper(self, fn, updated=())
         self._fn, self._out_shardings, self._merge_bytes = fn, out_shardings, merge_bytes
         self._jitted = jax.jit(fn, **jit_options)
-        self._static_numbers, self._static_names = private.static_arguments(
-            fn, jit_options.get("static_argnums"), jit_options.get("static_argnames")
-        )
+        with using(_FEATURE):
+            self._static_numbers, self._static_names = private.static_arguments(
+                fn, jit_options.get("static_argnums"), jit_options.get("static_argnames")
+            )
         self._compiled: dict[Hashable, Compiled] = {}
         self._derivatives: dict[Hashable, Callable[..., Any]] = {}
 
@@ -191,7 +202,7 @@ class Pipeline:
             (args if isinstance(place, int) else kwargs)[place] = value
         return fn(*args, **kwargs)
 
-    def _lower(self, leaves: Sequence[Any], form: Hashable) -> tuple[private.Lowering, Any]:
+    def _lower(self, leaves: Sequence[Any], form: Hashable) -> tuple["private.Lowering", Any]:
         types = [
             jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
             for aval in map(jax.typeof, leaves)
@@ -205,7 +216,8 @@ class Pipeline:
         wanted = jax.tree.broadcast(self._out_shardings, traced.out_info, lambda x: x is None)
         given = [_check_sharding(_sharding_of(x)) for x in leaves]
         wanted = [*map(_check_sharding, traced.out_tree.flatten_up_to(wanted))]
-        return private.Lowering(traced, given, wanted), traced.out_tree
+        with using(_FEATURE):
+            return private.Lowering(traced, given, wanted), traced.out_tree
 
     def _compile(self, leaves: Sequence[Any], form: Hashable) -> Compiled:
         key = form, private.trace_context(), *map(jax.typeof, leaves), *map(_sharding_of, leaves)

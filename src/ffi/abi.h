@@ -1,4 +1,4 @@
-/* The binary interface of XLA's foreign function interface, version 0.3. A test compares every
+/* The binary interface of XLA's foreign function interface, version 0.5. A test compares every
  * field with the header that jaxlib ships. Fields after a blank line are the callee's to fill. */
 #ifndef PLAIT_FFI_ABI_H
 #define PLAIT_FFI_ABI_H
@@ -23,7 +23,7 @@ typedef struct FfiHead {
         FFI_SIZE(Record, last), NULL                                                               \
     }
 
-enum { FFI_MAJOR = 0, FFI_MINOR = 3 };
+enum { FFI_MAJOR = 0, FFI_MINOR = 5 };
 
 typedef enum FfiCode {
     FFI_CANCELLED = 1,
@@ -110,7 +110,8 @@ typedef struct FfiErrorUse {
     FfiHead head;
     FfiError *error;
 
-    const char *message; /* only when that is asked for */
+    const char *message; /* only when the details are asked for */
+    FfiCode code;        /* likewise, and only if the size covers it, which it did not in 0.3 */
 } FfiErrorUse;
 
 typedef struct FfiState {
@@ -157,8 +158,17 @@ typedef struct FfiQuery {
         int64_t *thread_count; /* the caller's, to write through */
         int64_t run_id;
         int32_t device;
+        const FfiDictionary *options;
     };
 } FfiQuery;
+
+typedef struct FfiFindExtension {
+    FfiHead head;
+    FfiContext *context;
+    int64_t type;
+
+    const void *extension;
+} FfiFindExtension;
 
 typedef struct FfiApi {
     FfiHead head;
@@ -168,7 +178,7 @@ typedef struct FfiApi {
     } version;
     const void *internal;
     FfiError *(*create_error)(FfiErrorCreate *record);
-    void (*get_message)(FfiErrorUse *record);
+    void (*get_details)(FfiErrorUse *record);
     void (*destroy_error)(FfiErrorUse *record);
     FfiError *(*register_handler)(FfiHead *record);
     FfiError *(*get_stream)(FfiHead *record);
@@ -185,6 +195,8 @@ typedef struct FfiApi {
     FfiError *(*fail_future)(FfiFutureUse *record);
     FfiError *(*get_run_id)(FfiQuery *record);
     FfiError *(*get_device)(FfiQuery *record);
+    FfiError *(*find_extension)(FfiFindExtension *record);
+    FfiError *(*get_options)(FfiQuery *record);
 } FfiApi;
 
 #endif

@@ -8,6 +8,7 @@
 
 struct FfiError {
     Error error;
+    FfiCode code;
 };
 
 struct FfiFuture {
@@ -16,7 +17,7 @@ struct FfiFuture {
 };
 
 /* Stands in for an error that could not be allocated. Nothing writes to it. */
-static const FfiError no_memory = {{ERR_NO_MEMORY, "out of memory"}};
+static const FfiError no_memory = {{ERR_NO_MEMORY, "out of memory"}, FFI_RESOURCE_EXHAUSTED};
 
 static Status status_of(FfiCode code)
 {
@@ -35,6 +36,7 @@ static FfiError *new_error(FfiCode code, const char *message)
     if (!made)
         return (FfiError *)&no_memory;
     error_set(&made->error, status_of(code), "%s", message ? message : "");
+    made->code = code;
     return made;
 }
 
@@ -43,9 +45,11 @@ static FfiError *create_error(FfiErrorCreate *record)
     return new_error(record->code, record->message);
 }
 
-static void get_message(FfiErrorUse *record)
+static void get_details(FfiErrorUse *record)
 {
     record->message = record->error->error.message;
+    if (record->head.size >= FFI_SIZE(FfiErrorUse, code))
+        record->code = record->error->code;
 }
 
 static void destroy_error(FfiErrorUse *record)
@@ -203,11 +207,24 @@ static FfiError *get_device(FfiQuery *record)
     return NULL;
 }
 
+static FfiError *find_no_extension(FfiFindExtension *record)
+{
+    record->extension = NULL;
+    return NULL;
+}
+
+static FfiError *get_no_options(FfiQuery *record)
+{
+    static const FfiDictionary empty = {.head = FFI_HEAD(FfiDictionary, values)};
+    record->options = &empty;
+    return NULL;
+}
+
 static const FfiApi api = {
     .head = {sizeof api, NULL},
     .version = {{sizeof api.version, NULL}, FFI_MAJOR, FFI_MINOR},
     .create_error = create_error,
-    .get_message = get_message,
+    .get_details = get_details,
     .destroy_error = destroy_error,
     .register_handler = refuse_registration,
     .get_stream = refuse_stream,
@@ -224,6 +241,8 @@ static const FfiApi api = {
     .fail_future = fail_future,
     .get_run_id = get_run_id,
     .get_device = get_device,
+    .find_extension = find_no_extension,
+    .get_options = get_no_options,
 };
 
 Status run_handler(FfiHandler *handler, FfiFrame *frame, Error *error)

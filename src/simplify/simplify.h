@@ -20,7 +20,7 @@ Status simplify_module(Module *module, const SimplifyOptions *options, Error *er
  * contracting axes are not each a run. It follows simplify_module, which would undo it. */
 void arrange_for_library(Module *module, const Target *target);
 
-/* Turns a sum of a product that has no other use into plait.fma. It runs last and before fusion, so
+/* Turns a sum of a product that has no other use into an OP_FMA. It runs last and before fusion, so
  * that a value has the same bits wherever it is recomputed. */
 void contract_multiply_add(Module *module, const Target *target);
 

@@ -78,7 +78,7 @@ def test_explain_honours_jit_options_and_runs_nothing():
 
 
 def test_explain_refuses_a_function_bound_to_xla():
-    on_xla = jax.sharding.SingleDeviceSharding(jax.devices("cpu")[0])
+    on_xla = jax.device_put(0, jax.devices("cpu")[0]).sharding
     with pytest.raises(ValueError, match="another back end"):
         plait.explain(jax.jit(jnp.exp, out_shardings=on_xla), normal(3))
 

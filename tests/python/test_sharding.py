@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import sharded_model
 from jax import lax
+from jax._src import config
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 from support import normal
@@ -211,13 +212,14 @@ def test_pmap_with_teams_of_unequal_size():
     assert got.tolist() == [1, 146, 12, 12, 146, 96, 96, 146]
 
 
+@pytest.mark.skipif(jax.__version_info__ >= (0, 12), reason="JAX no longer writes it")
 def test_the_older_notation():
     def fn(x):
         x = lax.with_sharding_constraint(x, NamedSharding(mesh_of(), P("y", "x")))
         total = functools.partial(lax.psum, axis_name="x")
         return jax.shard_map(total, mesh=mesh_of(), in_specs=P("x"), out_specs=P())(x)
 
-    with _jax_private.config.use_shardy_partitioner(False):
+    with config.use_shardy_partitioner(False):
         assert "mhlo.sharding" in jax.jit(fn).lower(put(X, "x")).as_text()
         np.testing.assert_allclose(jax.jit(fn)(put(X, "x")), X.reshape(4, 4, 8).sum(0), 1e-5, 1e-6)
 

@@ -18,7 +18,8 @@ def test_the_entry_point_selects_plait():
     assert jax.default_backend() == "plait"
     (device,) = jax.devices()
     assert (device.id, device.device_kind, str(device)) == (0, "cpu", "plait:0")
-    assert metadata.version("plait") in device.client.platform_version
+    assert plait.__version__ == metadata.version("plait")
+    assert plait.__version__ in device.client.platform_version
 
 
 def test_the_plugin_exports_only_its_two_interfaces():

@@ -108,11 +108,11 @@ static void floats_keep_nan_and_signed_zero(Arena *arena)
 static void multiply_add_rounds_once(Arena *arena)
 {
     static const EvalCase cases[] = {
-        {"plait.fma",
+        {"stablehlo.fma",
          {"f32 0x3F800001", "f32 0x3F800001", "f32 0xBF800002"},
          .results = {"f32 0x28800000"}},
         /* 17 * 17 is a tie, which only the tiny addend breaks. */
-        {"plait.fma",
+        {"stablehlo.fma",
          {"2xbf16 17.0", "2xbf16 17.0", "2xbf16 [1.0e-30, -1.0e-30]"},
          .results = {"2xbf16 [290.0, 288.0]"}},
     };

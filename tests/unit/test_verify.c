@@ -49,8 +49,8 @@ static const Case elementwise_cases[] = {
     {"reduce_precision", "f32", "f32", "{exponent_bits = 0}", "`exponent_bits` holds 0"},
     {"bitcast_convert", "3xi8", "i32", "", "last axis should have extent 4"},
     {"bitcast_convert", "complex<f32>", "i64", "", "between complex and real"},
-    {"plait.fma", "2xf32 2xf32 2xf32", "2xf32", "", NULL},
-    {"plait.fma", "2xf32 2xf32 f32", "2xf32", "", "operand 2 should be tensor<2xf32>"},
+    {"stablehlo.fma", "2xf32 2xf32 2xf32", "2xf32", "", NULL},
+    {"stablehlo.fma", "2xf32 2xf32 f32", "2xf32", "", "operand 2 should be tensor<2xf32>"},
 };
 
 static const Case shape_cases[] = {

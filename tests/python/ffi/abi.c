@@ -14,7 +14,7 @@
 #define SERVICE(ours, theirs) FIELD(FfiApi, ours, Api, XLA_FFI_##theirs)
 
 VALUE(FFI_MAJOR, API_MAJOR);
-VALUE(FFI_MINOR, API_MINOR);
+_Static_assert(FFI_MINOR >= XLA_FFI_API_MINOR, "a handler may ask for a service that we lack");
 VALUE(FFI_CANCELLED, Error_Code_CANCELLED);
 VALUE(FFI_INVALID_ARGUMENT, Error_Code_INVALID_ARGUMENT);
 VALUE(FFI_RESOURCE_EXHAUSTED, Error_Code_RESOURCE_EXHAUSTED);
@@ -61,8 +61,6 @@ FIELD(FfiFrame, future, CallFrame, future);
 FIELD(FfiErrorCreate, message, Error_Create_Args, message);
 FIELD(FfiErrorCreate, code, Error_Create_Args, errc);
 FIELD(FfiErrorUse, error, Error_Destroy_Args, error);
-FIELD(FfiErrorUse, error, Error_GetMessage_Args, error);
-FIELD(FfiErrorUse, message, Error_GetMessage_Args, message);
 FIELD(FfiState, context, State_Set_Args, ctx);
 FIELD(FfiState, stage, State_Set_Args, stage);
 FIELD(FfiState, type_id, State_Set_Args, type_id);
@@ -86,12 +84,10 @@ FIELD(FfiApi, version, Api, api_version);
 FIELD(FfiApi, version.minor, Api, api_version.minor_version);
 FIELD(FfiApi, internal, Api, internal_api);
 SERVICE(create_error, Error_Create);
-SERVICE(get_message, Error_GetMessage);
 SERVICE(destroy_error, Error_Destroy);
 SERVICE(register_handler, Handler_Register);
 SERVICE(get_stream, Stream_Get);
 SERVICE(register_type, Type_Register);
-SERVICE(get_user_data, ExecutionContext_Get);
 SERVICE(set_state, State_Set);
 SERVICE(get_state, State_Get);
 SERVICE(allocate, DeviceMemory_Allocate);
@@ -102,4 +98,19 @@ SERVICE(create_future, Future_Create);
 SERVICE(complete_future, Future_SetAvailable);
 SERVICE(fail_future, Future_SetError);
 SERVICE(get_run_id, RunId_Get);
-LAST(FfiApi, get_device, Api, XLA_FFI_DeviceOrdinal_Get);
+SERVICE(get_device, DeviceOrdinal_Get);
+
+#if XLA_FFI_API_MINOR < 5
+FIELD(FfiErrorUse, message, Error_GetMessage_Args, message);
+SERVICE(get_details, Error_GetMessage);
+SERVICE(get_user_data, ExecutionContext_Get);
+#else
+FIELD(FfiErrorUse, message, Error_GetDetails_Args, message);
+LAST(FfiErrorUse, code, Error_GetDetails_Args, errc);
+LAST(FfiQuery, options, CustomOptions_Get_Args, attrs);
+LAST(FfiFindExtension, extension, InvokeContext_FindExtension_Args, extension);
+SERVICE(get_details, Error_GetDetails);
+SERVICE(get_user_data, InvokeContext_Get);
+SERVICE(find_extension, InvokeContext_FindExtension);
+LAST(FfiApi, get_options, Api, XLA_FFI_CustomOptions_Get);
+#endif

@@ -94,7 +94,20 @@ XLA_FFI_Error *describe(XLA_FFI_CallFrame *frame)
 
 XLA_FFI_Error *complain(XLA_FFI_CallFrame *frame)
 {
-    return CALL(frame, Error_Create, "the moon is full", XLA_FFI_Error_Code_INVALID_ARGUMENT);
+    XLA_FFI_Error *error =
+        CALL(frame, Error_Create, "the moon is full", XLA_FFI_Error_Code_INVALID_ARGUMENT);
+#if XLA_FFI_API_MINOR >= 5 /* the services that came later must have their say */
+    XLA_FFI_Error_GetDetails_Args details = {XLA_FFI_Error_GetDetails_Args_STRUCT_SIZE, NULL,
+                                             error};
+    XLA_FFI_CustomOptions_Get_Args options = {XLA_FFI_CustomOptions_Get_Args_STRUCT_SIZE, NULL,
+                                              frame->ctx};
+    frame->api->XLA_FFI_Error_GetDetails(&details);
+    if (details.errc != XLA_FFI_Error_Code_INVALID_ARGUMENT ||
+        frame->api->XLA_FFI_CustomOptions_Get(&options) || options.attrs->size ||
+        CALL(frame, InvokeContext_FindExtension, frame->ctx, 1))
+        return NULL;
+#endif
+    return error;
 }
 
 static void *finish(void *context)
