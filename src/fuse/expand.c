@@ -123,6 +123,32 @@ static const Expr *expand_short_reduce(Expander *expander, const Node *node, con
     return expr_convert(pool, result.element, running);
 }
 
+/* Each run of axes that the two shapes share is converted by itself. Inside a pad or concatenation
+ * a coordinate may overshoot its axis, and would otherwise seem to carry into the others. */
+static void locate_in_reshaped(IndexPool *pool, Type from, const Index *const *at, Type to,
+                               const Index **to_at)
+{
+    for (int f = 0, t = 0; t < to.rank;) {
+        if (to.dims[t] <= 1) {
+            to_at[t++] = index_constant(pool, 0);
+            continue;
+        }
+        const Index *position = index_constant(pool, 0);
+        int first = t;
+        for (int64_t have = 1, need = to.dims[t++];
+             have != need && (have < need ? f < from.rank : t < to.rank);) {
+            if (have > need) {
+                need *= to.dims[t++];
+                continue;
+            }
+            if (from.dims[f] > 1)
+                position = index_scale_add(pool, position, from.dims[f], at[f]);
+            have *= from.dims[f++];
+        }
+        index_unflatten(pool, t - first, to.dims + first, position, to_at + first);
+    }
+}
+
 /* Where a view of one operand finds its element. */
 static void locate_in_operand(Expander *expander, const Node *node, const Index *const *at,
                               const Index **operand_at)
@@ -130,10 +156,7 @@ static void locate_in_operand(Expander *expander, const Node *node, const Index 
     IndexPool *pool = &expander->fuser->pool->indices;
     Type type = node_operand(node, 0)->type, result = node_result(node, 0)->type;
     switch (node->op) {
-    case OP_RESHAPE:
-        index_unflatten(pool, type.rank, type.dims,
-                        index_flatten(pool, result.rank, result.dims, at), operand_at);
-        return;
+    case OP_RESHAPE: locate_in_reshaped(pool, result, at, type, operand_at); return;
     case OP_GATHER: locate_window(expander, node, at, operand_at, NULL); return;
     case OP_DYNAMIC_SLICE: locate_dynamic_slice(expander, node, at, operand_at); return;
     default: break;

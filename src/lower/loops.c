@@ -15,7 +15,7 @@ enum { MOST_COPIES = 48 };
 typedef struct Crossing {
     LoopTest test;
     const Index *first, *last;
-    bool starts_true;
+    bool starts_true, varies_by_lane;
 } Crossing;
 
 typedef VEC(Crossing) Crossings;
@@ -56,13 +56,21 @@ static bool is_linear(const Index *test)
     return test->kind == INDEX_SUM || test->kind == INDEX_VARIABLE;
 }
 
-static Crossings find_crossings(Body *body, const Nest *nest)
+static bool is_lane(void *context, const Index *variable)
+{
+    const NestTree *tree = ((const Body *)context)->tree;
+    const Nest *nest = map_get(&tree->nest_of_variable, variable);
+    return is_lanes(tree->schedule, nest->loop);
+}
+
+/* Those of `owner`'s tests, as `nest` sees them. The former is the latter or lies inside it. */
+static Crossings find_crossings(Body *body, const Nest *nest, const Nest *owner)
 {
     IndexPool *pool = body->builder.indices;
     Crossings crossings = {0};
-    FOR_EACH (test, nest->tests) {
+    FOR_EACH (test, owner->tests) {
         int64_t slope;
-        if (!is_linear(test.test) || !index_stride(test.test, nest->variable, &slope))
+        if (!is_linear(test.test) || !index_stride(test.test, nest->variable, &slope) || !slope)
             continue;
         const Index *outer =
             index_substitute(pool, test.test, separate_variable, &(Separation){body, nest, false});
@@ -71,7 +79,7 @@ static Crossings find_crossings(Body *body, const Nest *nest)
         int64_t offset = test.test->constant; /* which both parts hold */
         const Index *least = index_affine(pool, outer, 1, inner->min - offset);
         const Index *most = index_affine(pool, outer, 1, inner->max - offset);
-        Crossing crossing = {test, NULL, NULL, slope < 0};
+        Crossing crossing = {test, NULL, NULL, slope < 0, index_any_variable(inner, is_lane, body)};
         if (slope < 0) {
             crossing.first = index_affine(pool, index_div(pool, least, -slope), 1, 1);
             crossing.last = index_affine(pool, index_div(pool, most, -slope), 1, 1);
@@ -212,9 +220,8 @@ static int find_cuts(const Nest *nest, Crossings crossings, bool at_guards, int6
     return distinct;
 }
 
-static void lower_serial(Body *body, Nest *nest)
+static void lower_stretches(Body *body, Nest *nest, Crossings crossings)
 {
-    Crossings crossings = find_crossings(body, nest);
     int64_t *cuts = NEW_ARRAY(body->builder.arena, int64_t, 2 * crossings.count + 2);
     int copies = body->copies, stretches = find_cuts(nest, crossings, true, cuts) - 1;
     if (copies * stretches > MOST_COPIES)
@@ -223,6 +230,58 @@ static void lower_serial(Body *body, Nest *nest)
     for (int s = 0; s < stretches; s++)
         emit_stretch(body, nest, cuts[s], cuts[s + 1], crossings);
     body->copies = copies;
+}
+
+/* Whether a guard masks lanes in just the first or the last task, and so cannot be cut at. */
+static bool masks_an_edge_task(const Nest *nest, Crossing crossing)
+{
+    const Index *turn = crossing.starts_true ? crossing.first : crossing.last;
+    int64_t extent = nest->loop.axis->extent;
+    return crossing.varies_by_lane && !crossing.test.predicated_leaves &&
+           !index_is_constant(turn) &&
+           (crossing.starts_true ? turn->min >= -extent && turn->max > extent
+                                 : turn->max <= 2 * extent && turn->min < 0);
+}
+
+static void find_edge_guards(Body *body, const Nest *nest, const Nest *owner, Crossings *edges)
+{
+    Crossings crossings = find_crossings(body, nest, owner);
+    FOR_EACH (crossing, crossings)
+        if (masks_an_edge_task(nest, crossing))
+            vec_push(body->builder.arena, edges, crossing);
+    FOR_EACH (child, owner->children)
+        find_edge_guards(body, nest, child, edges);
+}
+
+/* A loop that is a whole task gets a second version, without those guards, for the other tasks. */
+static void lower_serial(Body *body, Nest *nest)
+{
+    KernelBuilder *builder = &body->builder;
+    Crossings all = find_crossings(body, nest, nest), edges = {0};
+    if (nest->parent->loop.parallel == PARALLEL_TASK && nest->parent->children.count == 1)
+        find_edge_guards(body, nest, nest, &edges);
+    if (!edges.count) {
+        lower_stretches(body, nest, all);
+        return;
+    }
+    Instr branch = {.kind = INSTR_IF};
+    FOR_EACH (edge, edges) {
+        const Index *margin = edge.starts_true ? index_affine(builder->indices, edge.first, 1,
+                                                              -nest->loop.axis->extent)
+                                               : index_affine(builder->indices, edge.last, -1, 0);
+        branch.args[0] = instr_and(builder, branch.args[0],
+                                   instr_test(builder, index_test(builder->indices, margin)));
+    }
+    Scope *inside = scope_open(builder, &branch.body, false);
+    FOR_EACH (edge, edges)
+        vec_push(builder->arena, &body->facts, (Fact){edge.test.test, true, inside});
+    lower_stretches(body, nest, all);
+    body->facts.count -= edges.count;
+    scope_close(builder);
+    scope_open(builder, &branch.otherwise, false);
+    lower_stretches(body, nest, all);
+    scope_close(builder);
+    instr_in_place(builder, branch);
 }
 
 /* The task number is the row-major position among the task loops. */

@@ -9,6 +9,8 @@ enum { LEAST_CHUNKED_SCAN = 512, LEAST_SHARED_UPDATES = 64, MOST_UPDATE_OWNERS =
 /* On a CPU the second reading of the input must be paid for. */
 enum { LEAST_CHUNKED_CPU_SCAN = 1 << 16, MOST_CHUNKED_CPU_ROWS = 1, CPU_CHUNKS = 64 };
 
+enum { LEAST_ADDRESSED_UPDATES = 1024, LEAST_ADDRESSING_COST = 7, MOST_CHEAP_VALUE_SIZE = 4 };
+
 typedef struct Chunking {
     Schedule *schedule;
     ExprPool *pool;
@@ -174,6 +176,50 @@ static LaunchList deal_out_updates(Schedule *schedule, int64_t window, int64_t o
     return (LaunchList){COPY_ARRAY(arena, &launch, 1), 1, 1};
 }
 
+/* Whether each update is one element, whose place takes much working out. */
+static bool is_mostly_addressing(Schedule *schedule, const Definition *update)
+{
+    if (update->kind != DEFINE_UPDATE || schedule->stages.count != 1 ||
+        !index_has_data(update->target) ||
+        axes_product(update->reduced) < LEAST_ADDRESSED_UPDATES ||
+        update->results.items[0]->count >= INT32_MAX)
+        return false;
+    Survey survey = survey_stages(schedule, schedule->stages, update->axes, update->reduced);
+    return survey.cost >= LEAST_ADDRESSING_COST &&
+           stride_along(schedule, update->target, vec_last(update->axes)) == STRIDE_IRREGULAR;
+}
+
+/* A first launch works out every update's place, and any costly value, on all lanes and threads.
+ * One that is to be dropped gets the place after the last. */
+static LaunchList address_updates_first(Schedule *schedule)
+{
+    Arena *arena = schedule->arena;
+    ExprPool *pool = schedule->fusion->pool;
+    Definition update = schedule->stages.items[0]->definition, places = {.axes = update.axes};
+    int64_t count = update.results.items[0]->count, points = axes_product(update.axes);
+    const Index *own = axes_position(pool, update.axes);
+    const Expr *place = expr_index(pool, ELEMENT_I32, update.target),
+               *value = update.values.items[0];
+    if (update.condition)
+        place = expr_select(pool, update.condition, place, expr_integer(pool, ELEMENT_I32, count));
+    vec_push(arena, &places.values, place);
+    vec_push(arena, &places.results, tensor_create(arena, ELEMENT_I32, points));
+    if (value->varies && expr_parts(arena, value).count > MOST_CHEAP_VALUE_SIZE) {
+        vec_push(arena, &places.values, value);
+        vec_push(arena, &places.results, tensor_create(arena, value->element, points));
+        update.values = only(arena, expr_read(pool, places.results.items[1], own));
+    }
+    const Expr *stored = expr_read(pool, places.results.items[0], own),
+               *last = expr_integer(pool, ELEMENT_I32, count - 1);
+    update.target = expr_as_index(pool, expr_binary(pool, OP_MINIMUM, stored, last), count - 1);
+    update.condition = update.condition ? expr_compare(pool, DIRECTION_LE, stored, last) : NULL;
+    LaunchStages launches[] = {{.frame = update.axes},
+                               {.frame = update.axes, .reduced = update.reduced}};
+    vec_push(arena, &launches[0].stages, stage_create(schedule, places));
+    vec_push(arena, &launches[1].stages, stage_create(schedule, update));
+    return (LaunchList){COPY_ARRAY(arena, launches, 2), 2, 2};
+}
+
 /* The scan of the totals takes as long as the others at the square root. */
 static int64_t gpu_chunk_length(int64_t steps, int64_t wanted)
 {
@@ -190,6 +236,8 @@ LaunchList spread_ordered_work(Schedule *schedule)
     int64_t steps = axes_product(fusion->reduced), rows = axes_product(fusion->frame) / steps;
     bool can_chunk =
         first->is_running && schedule->stages.count == 2 && is_associative(&first->combiner);
+    if (!target_is_gpu(schedule->target) && is_mostly_addressing(schedule, first))
+        return address_updates_first(schedule);
     if (!target_is_gpu(schedule->target))
         return can_chunk && rows <= MOST_CHUNKED_CPU_ROWS && steps >= LEAST_CHUNKED_CPU_SCAN
                    ? chunk_scan(schedule, ceil_div(steps, CPU_CHUNKS))

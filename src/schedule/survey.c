@@ -110,6 +110,18 @@ static double access_cost(const Schedule *schedule, Access access, const Axis *a
     return (is_far ? 2.5 : 1.5) * schedule->lanes * (access.read ? 1 : 2);
 }
 
+/* How many points use one read, once the short axes other than `vector` are unrolled. */
+static double unrolled_readers(const Survey *survey, Access access, const Axis *vector)
+{
+    double readers = 1;
+    FOR_EACH (axis, survey->frame)
+        if (axis != vector && axis->extent <= MOST_UNROLLED_EXTENT &&
+            axes_find(survey->reduced, axis) < 0 &&
+            stride_along(survey->schedule, access.index, axis) == 0)
+            readers *= (double)axis->extent;
+    return readers;
+}
+
 /* Instructions for each point, with `axis` in vectors. */
 static double vector_cost(const Survey *survey, const Axis *axis)
 {
@@ -120,6 +132,7 @@ static double vector_cost(const Survey *survey, const Axis *axis)
         double own = access_cost(survey->schedule, access, axis);
         /* Each lane would follow a stream of its own, where scalar rows follow one at a time. */
         own *= survey->is_ordered && own > survey->schedule->lanes ? SEPARATE_STREAMS_FACTOR : 1;
+        own /= unrolled_readers(survey, access, axis);
         cost += is_reduced || varies_in_reduction(survey, access.index) ? own : own / height;
     }
     cost *= (double)round_up(axis->extent, lanes) / (double)axis->extent / lanes;

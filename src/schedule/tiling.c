@@ -17,6 +17,7 @@ enum {
     LEAST_STREAMED_ROWS = 64,
     LEAST_STREAMED_VECTORS = 16,
     LEAST_SCATTERED_VECTORS = 4,
+    LEAST_OVERLAP = 4,
     /* Work on each row goes in vectors if it is this much, and over a quarter of the row's own. */
     LEAST_BLOCKED_ROW_COST = 12,
     ROW_COST_SHARE = 4,
@@ -92,13 +93,24 @@ static void interleave_rows(Tiler *tiler)
     add_loop(tiler, &tiler->inner, together->inner, PARALLEL_UNROLL);
 }
 
+/* As by overlapping windows, which therefore find their elements in the cache. */
+static bool is_read_many_times(const Survey *survey, Access access)
+{
+    double points = 1;
+    FOR_EACH (axis, survey->frame)
+        points *= stride_along(survey->schedule, access.index, axis) ? (double)axis->extent : 1;
+    return access.read && !index_has_data(access.index) &&
+           points > LEAST_OVERLAP * (double)access.read->tensor->count;
+}
+
 /* Whether memory is swept along both `axis` and the reduction, as by a sum over rows. */
 static bool streams_columns(const Survey *survey, const Axis *axis)
 {
     FOR_EACH (access, survey->accesses)
         FOR_EACH (reduced, survey->reduced)
             if (stride_along(survey->schedule, access.index, axis) &&
-                stride_along(survey->schedule, access.index, reduced))
+                stride_along(survey->schedule, access.index, reduced) &&
+                !is_read_many_times(survey, access))
                 return true;
     return false;
 }
