@@ -1,7 +1,9 @@
 /* Special functions. They are worked out in f64, whose spare digits absorb the cancellation. */
 #include "simplify/formula.h"
 
-enum { ERFC_FRACTION_TERMS = 16, GAMMA_SHIFT = 8 };
+#include "eval/special.h"
+
+enum { ERFC_FRACTION_TERMS = 16, GAMMA_SHIFT = 8, ERF_INV_TERMS = 22, ERF_INV_HALF_RANGE = 8 };
 
 static Value *reciprocal(Builder *b, Value *x)
 {
@@ -33,25 +35,51 @@ Value *build_erfc(Builder *b, Value *x)
                         one_minus(b, build_unary(b, OP_ERF, x)));
 }
 
-/* Halley's method, from Winitzki's closed form, which has three digits. */
+/* erf_inv(x) / x is smooth in w = -log(1 - x^2), which stays under 16 for any f32. */
+static double erf_inv_ratio(double place)
+{
+    long double x = sqrtl(-expm1l(-(place + 1) * ERF_INV_HALF_RANGE));
+    return (double)(special_erf_inv(x) / x);
+}
+
+/* The polynomial that meets `function` at Chebyshev's nodes in [-1, 1], from the constant term up.
+ */
+static void interpolate(double (*function)(double), double coefficients[ERF_INV_TERMS])
+{
+    enum { COUNT = ERF_INV_TERMS };
+    double values[COUNT], basis[COUNT] = {1}, before[COUNT] = {0, 1};
+    for (int node = 0; node < COUNT; node++) {
+        values[node] = function(cos(M_PI * (node + 0.5) / COUNT));
+        coefficients[node] = 0;
+    }
+    for (int degree = 0; degree < COUNT; degree++) {
+        double weight = 0;
+        for (int node = 0; node < COUNT; node++)
+            weight += values[node] * cos(M_PI * degree * (node + 0.5) / COUNT);
+        for (int power = COUNT - 1; power >= 0; power--) {
+            coefficients[power] += weight * (degree ? 2 : 1) / COUNT * basis[power];
+            double next = (power ? 2 * basis[power - 1] : 0) - before[power];
+            before[power] = basis[power];
+            basis[power] = next;
+        }
+    }
+}
+
+/* Within 2e-9. The even and odd powers are summed apart, so that neither waits for the other. */
 Value *build_erf_inv(Builder *b, Value *x)
 {
-    const double shape = 0.147;
-    Value *size = magnitude(b, x);
-    Value *logarithm = build_unary(b, OP_LOG1P, negated(b, times(b, x, x)));
-    Value *middle = shifted(b, scaled(b, logarithm, 0.5), M_2_PI / shape);
-    Value *radicand = minus(b, times(b, middle, middle), scaled(b, logarithm, 1 / shape));
-    Value *guess = build_unary(b, OP_SQRT, minus(b, build_unary(b, OP_SQRT, radicand), middle));
-    Value *y = build_select(b, compared(b, size, DIRECTION_LT, 0.01),
-                            scaled(b, size, 1 / M_2_SQRTPI), guess);
-    for (int round = 0; round < 2; round++) {
-        Value *excess = minus(b, build_unary(b, OP_ERF, y), size);
-        Value *step =
-            scaled(b, times(b, excess, build_unary(b, OP_EXP, times(b, y, y))), 1 / M_2_SQRTPI);
-        y = minus(b, y, over(b, step, shifted(b, times(b, y, step), 1)));
-    }
-    y = build_select(b, compared(b, size, DIRECTION_EQ, 1), like(b, x, INFINITY), y);
-    return with_sign_of(b, y, x);
+    double coefficients[ERF_INV_TERMS], halves[2][ERF_INV_TERMS / 2];
+    interpolate(erf_inv_ratio, coefficients);
+    for (int power = 0; power < ERF_INV_TERMS; power++)
+        halves[power % 2][power / 2] = coefficients[power];
+    Value *logarithm = build_unary(b, OP_LOG, one_minus(b, times(b, x, x)));
+    Value *place = shifted(b, scaled(b, logarithm, -1.0 / ERF_INV_HALF_RANGE), -1);
+    Value *square = times(b, place, place),
+          *even = polynomial(b, square, halves[0], ERF_INV_TERMS / 2);
+    Value *ratio =
+        plus(b, even, times(b, place, polynomial(b, square, halves[1], ERF_INV_TERMS / 2)));
+    Value *is_end = compared(b, magnitude(b, x), DIRECTION_EQ, 1);
+    return times(b, x, build_select(b, is_end, like(b, x, INFINITY), ratio));
 }
 
 /* Pi times the distance from the nearest integer, for the reflection formulas. */
