@@ -288,3 +288,33 @@ def test_temporaries_live_in_results_that_are_not_yet_computed():
     check(outer_of_chain, oracle, x, w, y)
     # Only the operand of the last product needs room of its own.
     assert plait.explain(outer_of_chain, x, w, y).temporary_bytes < 1.25 * x.nbytes
+
+
+@pytest.mark.parametrize("mode", ["add", "set", "max"])
+def test_single_elements_are_scattered_in_order_and_strays_dropped(mode):
+    def scatter(grid, at, x):
+        return getattr(grid.at[tuple(at.T)], mode)(jnp.exp(x) * x + 1)
+
+    def oracle(grid, at, x):
+        combine = {"add": np.add, "set": lambda _, new: new, "max": np.maximum}[mode]
+        for place, value in zip(map(tuple, at), np.exp(x) * x + 1, strict=True):
+            if all(-size <= index < size for index, size in zip(place, grid.shape, strict=True)):
+                grid[place] = combine(grid[place], value)
+        return grid
+
+    at = np.random.default_rng(0).integers(-14, 14, (3001, 3), np.int32)
+    check(scatter, oracle, normal(9, 13, 11), at, normal(3001))
+
+
+def test_a_long_signal_is_padded_only_at_its_ends():
+    x, taps = normal(100_003), normal(37)
+    check(lambda x, k: jnp.convolve(x, k, "same"), lambda x, k: np.convolve(x, k, "same"), x, taps)
+
+
+def test_reshapes_inside_pads_and_stacks():
+    def rearrange(xp, x):
+        tall, flat = x.reshape(2, 3, 1, 40), x.reshape(6, 4, 10)
+        stacked = xp.stack([flat[..., 0], flat[..., 1].reshape(4, 6).T], 1)
+        return xp.pad(tall, ((1, 0), (2, 1), (0, 1), (3, 5))), xp.pad(stacked.reshape(12, 4), 2)
+
+    check(lambda x: rearrange(jnp, x), lambda x: rearrange(np, x), normal(6, 40))
