@@ -68,12 +68,46 @@ static bool keeps_row_length(const Node *windows)
            type.dims[last] == node_operand(pad, 0)->type.dims[last];
 }
 
+/* Whether the operand's coordinates need a division to find. */
+static bool regroups(const Node *node)
+{
+    if (node->op != OP_RESHAPE)
+        return false;
+    Type from = node_operand(node, 0)->type, to = node_result(node, 0)->type;
+    int surplus = 0;
+    for (int d = 0; d < from.rank; d++)
+        surplus += from.dims[d] > 1;
+    for (int d = 0; d < to.rank; d++)
+        surplus -= to.dims[d] > 1;
+    return surplus != 0 ||
+           (from.rank && to.rank && from.dims[from.rank - 1] != to.dims[to.rank - 1] &&
+            from.dims[from.rank - 1] > 1 && to.dims[to.rank - 1] > 1);
+}
+
+/* Pieces that each fill one place of a short axis, as the parts of a complex number do. That axis
+ * is unrolled, so they are all evaluated at one point. */
+static bool is_short_stack(const Node *node)
+{
+    return node->op == OP_CONCATENATE && node->operands.count <= MOST_UNROLLED_COPIES &&
+           node_result(node, 0)->type.dims[node_int(node, KEY_DIMENSION)] == node->operands.count;
+}
+
+/* The node at whose points an operand of `node` is evaluated along with its other uses, if any. */
+static const Node *sink_through(const Chooser *chooser, const Node *node)
+{
+    const Node *onward = chooser->estimates[node_result(node, 0)->id].sink;
+    if (is_short_stack(node))
+        return node;
+    bool feeds_stack = node->op == OP_RESHAPE && onward && onward != node &&
+                       is_short_stack(onward) && !regroups(node);
+    return feeds_stack || op_has(node->op, TRAIT_ELEMENTWISE) ? onward : NULL;
+}
+
 static void count_use(Chooser *chooser, const Region *region, const Node *node, Role role, int at)
 {
     const Value *operand = node_operand(node, at), *result = node_result(node, 0);
     Estimate *estimate = &chooser->estimates[operand->id];
-    bool is_elementwise = op_has(node->op, TRAIT_ELEMENTWISE) && estimate->region == region;
-    const Node *sink = is_elementwise ? chooser->estimates[result->id].sink : NULL;
+    const Node *sink = estimate->region == region ? sink_through(chooser, node) : NULL;
     estimate->sink = sink && (!estimate->uses || estimate->sink == sink) ? sink : operand->node;
     estimate->uses++;
     const Estimate *user = &chooser->estimates[result->id];
@@ -142,22 +176,6 @@ static bool reads_scattered(const Node *node)
     if (node->op == OP_TRANSPOSE)
         return node_int_at(node, KEY_PERMUTATION, last, last) != last;
     return node->op == OP_GATHER && last >= 0 && node_int_at(node, KEY_SLICE_SIZES, last, 1) == 1;
-}
-
-/* Whether the operand's coordinates need a division to find. */
-static bool regroups(const Node *node)
-{
-    if (node->op != OP_RESHAPE)
-        return false;
-    Type from = node_operand(node, 0)->type, to = node_result(node, 0)->type;
-    int surplus = 0;
-    for (int d = 0; d < from.rank; d++)
-        surplus += from.dims[d] > 1;
-    for (int d = 0; d < to.rank; d++)
-        surplus -= to.dims[d] > 1;
-    return surplus != 0 ||
-           (from.rank && to.rank && from.dims[from.rank - 1] != to.dims[to.rank - 1] &&
-            from.dims[from.rank - 1] > 1 && to.dims[to.rank - 1] > 1);
 }
 
 void estimate_node(Chooser *chooser, const Node *node, Estimate *sum)

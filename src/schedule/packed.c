@@ -45,7 +45,10 @@ void pack_lanes(Schedule *schedule)
     const Fusion *fusion = schedule->fusion;
     if (!fusion->frame.count)
         return;
+    /* The channels of a pixel are unrolled, and the lanes go along the row. */
     const Axis *axis = vec_last(fusion->frame);
+    if (axis->extent <= FARTHEST_STRIDE && fusion->frame.count > 1)
+        axis = fusion->frame.items[fusion->frame.count - 2];
     ExprSet all = {.arena = schedule->arena};
     int64_t widest = 1;
     FOR_EACH (definition, fusion->definitions) {

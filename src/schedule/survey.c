@@ -24,9 +24,15 @@ void axes_append(Arena *arena, Axes *axes, Axes more)
         vec_push(arena, axes, axis);
 }
 
+static int size_of(const Expr *expr)
+{
+    bool is_costly = expr->kind == EXPR_APPLY && op_has(expr->op.op, TRAIT_COSTLY);
+    return 1 + (is_costly ? op_cost(expr->op.op, expr->element) : 0);
+}
+
 static void tally(Survey *survey, Exprs nodes)
 {
-    survey->size += nodes.count;
+    survey->nodes = nodes;
     FOR_EACH (expr, nodes) {
         if (expr->kind == EXPR_READ)
             vec_push(survey->schedule->arena, &survey->accesses,
@@ -34,8 +40,7 @@ static void tally(Survey *survey, Exprs nodes)
         else if (expr->kind == EXPR_APPLY && expr->varies)
             survey->cost += op_cost(expr->op.op, expr->element);
         survey->has_guards |= expr->kind == EXPR_GUARD;
-        if (expr->kind == EXPR_APPLY && op_has(expr->op.op, TRAIT_COSTLY))
-            survey->size += op_cost(expr->op.op, expr->element);
+        survey->size += size_of(expr);
     }
 }
 
@@ -160,6 +165,24 @@ const Axis *choose_vector_axis(const Survey *survey)
     return best;
 }
 
+/* How much of the code is the same for every copy, if `axis` is unrolled. */
+static int shared_size(const Survey *survey, const Axis *axis)
+{
+    Arena *arena = survey->schedule->arena;
+    PointerMap varying = {0};
+    int size = 0;
+    FOR_EACH (expr, survey->nodes) {
+        bool varies = expr->index && index_depends(arena, expr->index, axis->variable);
+        for (int at = 0; at < COUNT_OF(expr->args); at++)
+            varies |= expr->args[at] && map_get(&varying, expr->args[at]);
+        if (varies)
+            map_set(arena, &varying, expr, expr);
+        else
+            size += size_of(expr);
+    }
+    return size;
+}
+
 Axes choose_unrolled_axes(const Survey *survey, const Axis *vector)
 {
     Axes unrolled = {0};
@@ -167,8 +190,10 @@ Axes choose_unrolled_axes(const Survey *survey, const Axis *vector)
     FOR_EACH (axis, survey->frame) {
         if (axis == vector ||
             axis->extent > (survey->contracts ? MOST_UNROLLED_SIDE : MOST_UNROLLED_EXTENT) ||
-            size * axis->extent > MOST_UNROLLED_SIZE ||
             (survey->is_ordered && axes_find(survey->reduced, axis) >= 0))
+            continue;
+        int64_t shared = unrolled.count ? 0 : shared_size(survey, axis);
+        if ((size - shared) * axis->extent > MOST_UNROLLED_SIZE)
             continue;
         bool gains = axis_at > axes_find(survey->frame, vector);
         FOR_EACH (access, survey->accesses)
@@ -176,7 +201,7 @@ Axes choose_unrolled_axes(const Survey *survey, const Axis *vector)
                      stride_along(survey->schedule, access.index, axis) == 0;
         if (gains) {
             vec_push(survey->schedule->arena, &unrolled, axis);
-            size *= axis->extent;
+            size += (size - shared) * (axis->extent - 1);
         }
     }
     return unrolled;

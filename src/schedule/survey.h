@@ -14,6 +14,7 @@ typedef struct Access {
 typedef struct Survey {
     Schedule *schedule;
     Axes frame, reduced;
+    Exprs nodes; /* operands first */
     VEC(Access) accesses;
     int cost, size; /* of the arithmetic, and of the code */
     int row_cost;   /* of the stages that range over less than the frame */

@@ -1,5 +1,7 @@
 #include "simplify/rewriter.h"
 
+#include "ir/counted.h"
+
 /* Rules that look through operands could otherwise recurse along a whole chain of them. A node
  * built deeper than this stays as it is until the next round. */
 enum { MOST_RULE_DEPTH = 32 };
@@ -177,6 +179,12 @@ static Values rewrite_node(Rewriter *r, Node *node)
     const Region *branch = node->op == OP_CASE ? chosen_branch(node) : NULL;
     if (branch)
         return rewrite_nodes(r, *branch);
+    if (node->op == OP_WHILE && count_trips(node) == 1) {
+        const Region *body = node->regions.items[1];
+        FOR_EACH (carry, body->parameters)
+            replace_value(r, carry, node_operand(node, carry_at));
+        return rewrite_nodes(r, *body);
+    }
     if (node->op == OP_WHILE)
         capture_unchanged_carries(r, node);
     FOR_EACH (region, node->regions)

@@ -318,3 +318,22 @@ def test_reshapes_inside_pads_and_stacks():
         return xp.pad(tall, ((1, 0), (2, 1), (0, 1), (3, 5))), xp.pad(stacked.reshape(12, 4), 2)
 
     check(lambda x: rearrange(jnp, x), lambda x: rearrange(np, x), normal(6, 40))
+
+
+def test_the_pieces_of_a_short_stack_share_their_work():
+    def directions(xp, x):
+        angle = xp.tanh(x) * xp.exp(-x * x)
+        return xp.stack([xp.cos(angle), xp.sin(angle), angle], -1)
+
+    x = normal(5001)
+    check(lambda x: directions(jnp, x), lambda x: directions(np, x), x)
+    report = plait.explain(lambda x: directions(jnp, x), x)
+    assert (report.kernels, report.temporary_bytes) == (1, 0)
+
+
+def test_a_loop_of_one_trip_is_its_body():
+    def once(x, y):
+        return lax.fori_loop(4, 5, lambda i, pair: (pair[1] * i, pair[0]), (x + 1, y), unroll=False)
+
+    check(once, lambda x, y: (4 * y, x + 1), *normal(2, 3000))
+    assert "while" not in str(plait.explain(once, *normal(2, 3000)))

@@ -66,6 +66,11 @@ def test_shifted_and_strided_rows(dtype, width):
     assert_matches(movement, draw(dtype, 5, width))
 
 
+@pytest.mark.parametrize("width", [7, 70])
+def test_pixels_keep_their_channels(width):
+    assert_matches(lambda _, a: [a[:, ::-1] + a[..., ::-1] * a[0, 0]], draw(np.uint8, 5, width, 3))
+
+
 @pytest.mark.parametrize("dtype", TYPES[:2])
 def test_bytes_beside_halves(dtype):
     assert_matches(widened_mean, *draw(dtype, 2, 333))

@@ -79,13 +79,13 @@ static int64_t leading_lanes(const CPrinter *p, const Instr *mask)
     return is_prefix && test->min < 0 && test->max >= 0 ? test->constant + 1 : 0;
 }
 
-/* Narrow elements go straight into wide lanes. */
-static CValue gather(CPrinter *p, const Instr *load, CType stored, const char **indices)
+/* Fills the first `count` lanes. Narrow elements go straight into wide lanes. */
+static CValue gather(CPrinter *p, const Instr *load, CType stored, const char **indices, int count)
 {
     CType type = stored.width < 32 ? c_with(stored, 'u', c_least_width(p, stored)) : stored;
     const char *buffer = printer_buffer(&p->base, load->buffer);
     Text lanes = {.arena = p->base.arena};
-    for (int k = 0; k < type.lanes; k++)
+    for (int k = 0; k < count; k++)
         text_printf(&lanes, "%s%s[%s]", k ? ", " : "", buffer, indices[k]);
     return c_printf(p, type, "(%s){%s}", c_type_name(p, type), text_string(&lanes));
 }
@@ -100,10 +100,18 @@ static CValue gather_masked(CPrinter *p, const Instr *load, CType stored)
     const char **indices = NEW_ARRAY(p->base.arena, const char *, stored.lanes);
     for (int k = 0; k < stored.lanes; k++)
         indices[k] = arena_printf(p->base.arena, "%s[%d]", safe.text, k);
-    CValue lanes = gather(p, load, stored, indices);
+    CValue lanes = gather(p, load, stored, indices, stored.lanes);
     CValue choice[] = {c_pattern(p, mask.type, "any_iWxN($0)", &mask), mask_for(p, load, stored),
                        lanes};
     return c_pattern(p, lanes.type, "$0 ? (tWxN)($1 & (iWxN)$2) : (tWxN){0}", choice);
+}
+
+static const char **consecutive_indices(CPrinter *p, const Index *first, int count)
+{
+    const char **indices = NEW_ARRAY(p->base.arena, const char *, count);
+    for (int k = 0; k < count; k++)
+        indices[k] = arena_printf(p->base.arena, "%s + %d", printer_index(&p->base, first), k);
+    return indices;
 }
 
 /* No processor before AVX-512 masks such narrow accesses, so most go lane by lane. */
@@ -135,9 +143,12 @@ static CValue load_stored(CPrinter *p, const Instr *load, CType stored)
     if (is_scattered && has_vector_mask(load))
         return gather_masked(p, load, stored);
     if (is_scattered)
-        return gather(p, load, stored, c_lane_indices(p, load->index));
+        return gather(p, load, stored, c_lane_indices(p, load->index), stored.lanes);
     if (!has_vector_mask(load))
         return place(p, load, stored);
+    int leading = (int)leading_lanes(p, load->mask);
+    if (leading && stored.width < 32)
+        return gather(p, load, stored, consecutive_indices(p, load->index, leading), leading);
     CValue operands[] = {address(p, load), mask_for(p, load, stored)};
     CType bits = c_with(stored, 'u', stored.width);
     return c_bitcast(p, c_pattern(p, bits, "load_masked_uWxN($0, $1)", operands), stored.letter);
