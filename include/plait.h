@@ -370,6 +370,38 @@ PLAIT_API plait_status plait_run(plait_executable *executable, plait_buffer *con
                                  const plait_run_options *options, plait_event **done,
                                  plait_error *error);
 
+/* ---- Export ---- */
+
+typedef enum plait_weights_place {
+    PLAIT_WEIGHTS_BY_SIZE = 0, /* in the source if there are 256 KiB or less */
+    PLAIT_WEIGHTS_IN_SOURCE = 1,
+    PLAIT_WEIGHTS_IN_FILE = 2
+} plait_weights_place;
+
+typedef struct plait_export_options {
+    size_t size;
+    const char *name; /* of the files, and the start of the names in them; "model" by default */
+    const char *program_name; /* in messages */
+    const char *isa; /* "generic", "sse2", "avx2", "avx512" or "neon"; by default the client's */
+    int64_t weights; /* a plait_weights_place */
+    /* One for each argument, in place of the program's own names. An entry may be NULL. */
+    const char *const *argument_names;
+    size_t argument_name_count;
+} plait_export_options;
+
+/* The contents of NAME.c, NAME.h and NAME.weights. Each pointer is to be passed to plait_free. */
+typedef struct plait_exported {
+    char *source, *header; /* NUL-terminated */
+    void *weights;         /* NULL if there is no such file */
+    size_t weights_size;
+} plait_exported;
+
+/* Turns a program for one device into C that needs nothing of Plait. The client's devices must be
+ * CPUs. It needs no C compiler. `options` may be NULL. */
+PLAIT_API plait_status plait_export(plait_client *client, const void *program, size_t size,
+                                    const plait_export_options *options, plait_exported *files,
+                                    plait_error *error);
+
 /* ---- Seeing inside ---- */
 
 typedef enum plait_explain_format {

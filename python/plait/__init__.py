@@ -5,6 +5,7 @@ import jax
 from plait import _jax_private, _jax_versions, _library, _pipeline
 from plait._executable import Executable
 from plait._explain import Report, explain
+from plait._export import Exported, export
 from plait._graph import Graph
 from plait._jax_versions import JaxVersionWarning
 from plait._pipeline import Pipeline, Stage, pipeline, stage
@@ -14,6 +15,7 @@ from plait._tensor import Tensor
 __version__ = _library.VERSION
 __all__ = [
     "Executable",
+    "Exported",
     "Graph",
     "JaxVersionWarning",
     "Pipeline",
@@ -21,6 +23,7 @@ __all__ = [
     "Stage",
     "Tensor",
     "explain",
+    "export",
     "gpipe",
     "initialize",
     "one_f_one_b",

@@ -11,6 +11,7 @@ typedef struct Command {
     int file_count;
     const char *trace, *runs;
     const char *device, *output, *emit_folder; /* NULL when not given */
+    const char *isa, *weights;                 /* likewise */
     bool json, schedules;
     bool explains_only, joins_processes;
 
@@ -26,6 +27,7 @@ Status command_check(Command *command);
 Status command_explain(Command *command);
 Status command_bench(Command *command);
 Status command_doctor(Command *command);
+Status command_export(Command *command);
 
 /* Gives `status`, and on failure copies the library's message to `error`. */
 Status adopt_failure(plait_status status, const plait_error *failure, Error *error);

@@ -16,14 +16,16 @@ static const char usage[] =
     "       plait explain FILE [--json | --schedules] [--emit DIR]\n"
     "       plait bench FILE [INPUT.npy | INPUTS.npz]... [--json] [--runs N]\n"
     "       plait doctor\n"
+    "       plait export FILE -o NAME.c [--isa NAME] [--weights source | --weights file]\n"
     "\n"
-    "FILE is a StableHLO program, as text or bytecode.\n"
+    "FILE is a StableHLO program, as text or bytecode, or what jax.export has serialized.\n"
     "\n"
     "  run      Run main, and print or save its results.\n"
     "  check    Run self-checking programs, and name each one that fails.\n"
     "  explain  Show what the compiler makes of a program.\n"
     "  bench    Time main and each of its kernels, on these inputs or generated ones.\n"
     "  doctor   Try the C compiler, the devices, the libraries and the cache.\n"
+    "  export   Write a program as C that needs only libm: NAME.c, NAME.h, perhaps NAME.weights.\n"
     "\n"
     "A sharded program takes and gives whole arrays. Under mpirun it runs on the devices of all\n"
     "processes, and the first of them writes the output.\n"
@@ -34,6 +36,8 @@ static const char usage[] =
     "      --emit DIR     Write the kernels' source into DIR.\n"
     "      --runs N       Time this many runs, not as many as fit in a second.\n"
     "      --trace PATH   With run or bench, write a trace for Perfetto.\n"
+    "      --isa NAME     Export for generic, sse2, avx2, avx512 or neon, not for this processor.\n"
+    "      --weights WHERE  Put the constants in the source or in a file, whatever their size.\n"
     "      --device NAME  Use this device, not the one in PLAIT_DEVICES.\n"
     "  -h, --help         Show this help.\n"
     "      --version      Show the version.\n"
@@ -41,11 +45,12 @@ static const char usage[] =
     "Exit status: 0 success, 1 a failed check or run, 2 bad input or usage.\n";
 
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'}, {"json", no_argument, NULL, 'j'},
-    {"schedules", no_argument, NULL, 's'},    {"emit", required_argument, NULL, 'e'},
-    {"device", required_argument, NULL, 'd'}, {"help", no_argument, NULL, 'h'},
-    {"runs", required_argument, NULL, 'r'},   {"trace", required_argument, NULL, 't'},
-    {"version", no_argument, NULL, 'v'},      {0},
+    {"output", required_argument, NULL, 'o'},  {"json", no_argument, NULL, 'j'},
+    {"schedules", no_argument, NULL, 's'},     {"emit", required_argument, NULL, 'e'},
+    {"device", required_argument, NULL, 'd'},  {"help", no_argument, NULL, 'h'},
+    {"runs", required_argument, NULL, 'r'},    {"trace", required_argument, NULL, 't'},
+    {"version", no_argument, NULL, 'v'},       {"isa", required_argument, NULL, 'I'},
+    {"weights", required_argument, NULL, 'W'}, {0},
 };
 
 typedef struct Subcommand {
@@ -57,7 +62,7 @@ typedef struct Subcommand {
 static const Subcommand subcommands[] = {
     {"run", "dot", command_run},          {"bench", "djrt", command_bench},
     {"doctor", "d", command_doctor},      {"check", "d", command_check},
-    {"explain", "djse", command_explain},
+    {"explain", "djse", command_explain}, {"export", "doIW", command_export},
 };
 
 typedef struct Invocation {
@@ -79,6 +84,8 @@ static Status parse_options(int count, char **words, Invocation *invocation)
             return fail(command->error, ERR_INVALID, "there is no option %s", words[optind - 1]);
         case 'o': command->output = optarg; break;
         case 'e': command->emit_folder = optarg; break;
+        case 'I': command->isa = optarg; break;
+        case 'W': command->weights = optarg; break;
         case 'd': command->device = optarg; break;
         case 'r': command->runs = optarg; break;
         case 't': command->trace = optarg; break;
@@ -121,8 +128,10 @@ static Status run_subcommand(void *context)
     Command *command = &invocation->command;
     if (invocation->subcommand->run == command_doctor) /* which expects clients to fail */
         return command_doctor(command);
-    command->explains_only = invocation->subcommand->run == command_explain;
+    command->explains_only = invocation->subcommand->run == command_explain ||
+                             invocation->subcommand->run == command_export;
     command->joins_processes = invocation->subcommand->run != command_check &&
+                               invocation->subcommand->run != command_export &&
                                comm_find_launcher(&(int){0}, &(int){0}, &(int){0});
     TRY(open_client(command, command->device));
     plait_error failure;

@@ -89,8 +89,8 @@ static Status pass_simplify(Compilation *c)
     TRY(simplify_module(c->module, &options, c->error));
     combine_collectives(c->module);
     TRY(start_program(c));
-    bool needs_kernels =
-        c->options->engine != ENGINE_AUTO || !(c->options->lacks_compiler || is_tiny(c->entry));
+    bool needs_kernels = c->options->is_standalone || c->options->engine != ENGINE_AUTO ||
+                         !(c->options->lacks_compiler || is_tiny(c->entry));
     return needs_kernels ? OK : leave_to_evaluator(c);
 }
 

@@ -20,6 +20,7 @@ typedef struct CompileOptions {
     int replicas, partitions; /* 0 for what the module says */
     Processes processes;
     bool lacks_compiler;     /* ENGINE_AUTO then leaves every program to the evaluator */
+    bool is_standalone;      /* there will be no evaluator, so no program is too tiny to compile */
     bool stores_scores;      /* attention is not fused, so nothing in it is skipped */
     const char *dump_folder; /* receives each pass's output; NULL for none */
     Tracer tracer;

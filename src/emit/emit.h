@@ -58,6 +58,9 @@ KernelSource emit_c_caller(Arena *arena, const char *body, const KernelSource *c
 /* A whole C file that includes nothing and exports each kernel under its symbol. */
 void emit_c_unit(Text *text, const KernelSource *const *kernels, int count, const Target *target);
 
+/* The macros that kernels and helpers use, apart from KERNEL, ROUNDED and IS_ALIGNED. */
+extern const char emit_c_macros[];
+
 /* The flags, NULL-terminated, that gcc and clang need for such a file to be right and fast on the
  * target. Those that choose the kind of output are the caller's. AVX2 includes FMA and F16C here,
  * and AVX-512 includes VL, BW and DQ. Kernels call no library, except libm's fma where the target

@@ -33,12 +33,18 @@ static void add_once(Text *text, Table *printed, const char *before, const char 
     text_add(text, definition);
 }
 
-void source_join(Text *text, const KernelSource *const *kernels, int count)
+void source_join_helpers(Text *text, const KernelSource *const *kernels, int count)
 {
     Table printed = {0};
     for (int k = 0; k < count; k++)
         FOR_EACH (helper, kernels[k]->helpers)
             add_once(text, &printed, "", helper);
+}
+
+void source_join(Text *text, const KernelSource *const *kernels, int count)
+{
+    source_join_helpers(text, kernels, count);
+    Table printed = {0};
     for (int k = 0; k < count; k++)
         add_once(text, &printed, "\n", kernels[k]->code);
 }

@@ -9,7 +9,8 @@
 void source_seal(KernelSource *source, Arena *arena, const char *context, const char *before_name,
                  const char *after_name);
 
-/* Each distinct helper, and then each distinct kernel. */
+/* Each distinct helper; and those followed by each distinct kernel. */
+void source_join_helpers(Text *text, const KernelSource *const *kernels, int count);
 void source_join(Text *text, const KernelSource *const *kernels, int count);
 
 #endif

@@ -1,8 +1,8 @@
 typedef float Real;
 
-#include "fft/lines.inc"
+#include "fft/host.inc"
 
-void fft_f32(Arena *arena, Fft fft)
+void fft_f32(Fft fft, char *scratch)
 {
-    transform(arena, fft);
+    transform(scratch, fft);
 }

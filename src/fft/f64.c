@@ -1,8 +1,8 @@
 typedef double Real;
 
-#include "fft/lines.inc"
+#include "fft/host.inc"
 
-void fft_f64(Arena *arena, Fft fft)
+void fft_f64(Fft fft, char *scratch)
 {
-    transform(arena, fft);
+    transform(scratch, fft);
 }

@@ -1,30 +1,31 @@
 /* Discrete Fourier transforms of any length, in O(n log n) time. The bits of a line's result depend
- * on that line alone: not on its neighbours, its layout or the processor. */
+ * on that line alone: not on its neighbours, its layout or the processor.
+ *
+ * Exported source holds the text of each .inc file here but host.inc. So those use nothing of
+ * Plait's, allocate nothing, and keep their products ROUNDED (see math/primitives.inc). */
 #ifndef PLAIT_FFT_FFT_H
 #define PLAIT_FFT_FFT_H
 
-#include "base/arena.h"
+#include "ir/graph.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "fft/request.inc"
 
-/* The lines along the middle axis of a dense array of shape [any, extent, stride]. */
-typedef struct FftLines {
-    void *data;
-    int64_t extent, stride;
-    bool is_real; /* else complex */
-} FftLines;
+/* Enough for any range of at most as many lines, at any address. */
+int64_t fft_scratch_bytes(Fft fft, int real_bytes);
 
-/* If the signal is real, its spectrum has only the first length / 2 + 1 terms. Complex lines may be
- * transformed in place. The inverse divides by the length. */
-typedef struct Fft {
-    FftLines target, source;
-    int64_t count, length;
-    bool is_inverse;
-} Fft;
+void fft_f32(Fft fft, char *scratch);
+void fft_f64(Fft fft, char *scratch);
 
-/* Working memory comes from `arena`, and is given back. */
-void fft_f32(Arena *arena, Fft fft);
-void fft_f64(Arena *arena, Fft fft);
+typedef enum FftArray { FFT_OPERAND, FFT_RESULT, FFT_SPARE } FftArray;
+
+/* The transform along one axis, of all its lines, with no addresses yet. */
+typedef struct FftStep {
+    Fft fft;
+    FftArray target, source;
+} FftStep;
+
+/* Step `step` of an fft operation whose operand and result have elements; there is one for each of
+ * its lengths. The spare array is as large as the operand. */
+FftStep fft_step(const Node *node, int step);
 
 #endif

@@ -1,10 +1,4 @@
 /* Brings a transform of any length to the passes, which want many short lines. */
-#include "base/arith.h"
-#include "fft/fft.h"
-#include "fft/passes.inc"
-
-/* A longer line is split, so that it fills the lanes by itself and its passes stay in cache. */
-enum { LONGEST_WHOLE_LINE = 4096 };
 
 static Real *line_start(FftLines lines, int64_t line)
 {
@@ -39,19 +33,19 @@ INLINED void store(const Fft *fft, Real *start, int64_t at, Pair value)
 }
 
 /* Lanes past the last line repeat it. */
-static void lane_starts(FftLines lines, int64_t first, int64_t count, Real **starts)
+static void lane_starts(FftLines lines, int64_t first, int64_t end, Real **starts)
 {
     for (int lane = 0; lane < LANES; lane++)
-        starts[lane] = line_start(lines, min_i64(first + lane, count - 1));
+        starts[lane] = line_start(lines, first + lane < end ? first + lane : end - 1);
 }
 
-static void transform_in_lanes(Arena *arena, Fft fft)
+static void transform_in_lanes(char *scratch, Fft fft)
 {
     Passes passes =
-        plan_passes(arena, fft.length, fft.source.is_real || fft.target.is_real, fft.is_inverse);
+        plan_passes(scratch, fft.length, fft.source.is_real || fft.target.is_real, fft.is_inverse);
     Real scale = fft.is_inverse ? (Real)(1 / (double)fft.length) : 1, *starts[LANES];
-    for (int64_t first = 0; first < fft.count; first += LANES) {
-        lane_starts(fft.source, first, fft.count, starts);
+    for (int64_t first = fft.first; first < fft.end; first += LANES) {
+        lane_starts(fft.source, first, fft.end, starts);
         for (int64_t at = 0; at < fft.source.extent; at++) {
 #pragma GCC unroll 8
             for (int lane = 0; lane < LANES; lane++) {
@@ -61,7 +55,7 @@ static void transform_in_lanes(Arena *arena, Fft fft)
             }
         }
         run_passes(&passes);
-        lane_starts(fft.target, first, fft.count, starts);
+        lane_starts(fft.target, first, fft.end, starts);
         for (int64_t at = 0; at < fft.target.extent; at++) {
             Point point = SCALED(passes.points[at], scale);
 #pragma GCC unroll 8
@@ -73,7 +67,8 @@ static void transform_in_lanes(Arena *arena, Fft fft)
 
 static Pair product(Pair a, Pair b)
 {
-    return (Pair){a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real};
+    return (Pair){ROUNDED(a.real * b.real) - ROUNDED(a.imag * b.imag),
+                  ROUNDED(a.real * b.imag) + ROUNDED(a.imag * b.real)};
 }
 
 /* A dense complex line seen as a matrix: its columns are transformed, then its rows. */
@@ -82,25 +77,13 @@ typedef struct Matrix {
     Roots roots;
 } Matrix;
 
-static Matrix matrix_of(Arena *arena, int64_t length)
-{
-    int64_t rows = 1;
-    for (int64_t factor = 2; factor * factor <= length; factor++)
-        rows = length % factor ? rows : factor;
-    return (Matrix){rows, length / rows, roots_of_unity(arena, length)};
-}
-
 /* `source` may be `spare`, and may be `target`. */
-static void transform_matrix(Arena *arena, const Matrix *matrix, Pair *target, Pair *source,
+static void transform_matrix(char *scratch, const Matrix *matrix, Pair *target, Pair *source,
                              Pair *spare, bool is_inverse)
 {
     int64_t rows = matrix->rows, columns = matrix->columns;
-    Arena *scratch = arena_child(arena);
-    transform_in_lanes(scratch, (Fft){{spare, rows, columns, false},
-                                      {source, rows, columns, false},
-                                      columns,
-                                      rows,
-                                      is_inverse});
+    FftLines to = {spare, rows, columns, false}, from = {source, rows, columns, false};
+    transform_in_lanes(scratch, (Fft){to, from, 0, columns, rows, is_inverse});
     for (int64_t row = 1; row < rows; row++) {
         for (int64_t column = 1; column < columns; column++) {
             Pair twiddle = rounded_root(&matrix->roots, row * column);
@@ -108,11 +91,9 @@ static void transform_matrix(Arena *arena, const Matrix *matrix, Pair *target, P
             spare[row * columns + column] = product(spare[row * columns + column], twiddle);
         }
     }
-    transform_in_lanes(
-        scratch,
-        (Fft){
-            {target, columns, rows, false}, {spare, columns, 1, false}, rows, columns, is_inverse});
-    arena_destroy(scratch);
+    to = (FftLines){target, columns, rows, false};
+    from = (FftLines){spare, columns, 1, false};
+    transform_in_lanes(scratch, (Fft){to, from, 0, rows, columns, is_inverse});
 }
 
 static bool is_dense(const Fft *fft, FftLines lines)
@@ -120,55 +101,46 @@ static bool is_dense(const Fft *fft, FftLines lines)
     return lines.stride == 1 && !fft->source.is_real && !fft->target.is_real;
 }
 
-static void transform_long_lines(Arena *arena, Fft fft)
+static void transform_long_lines(char *scratch, Fft fft)
 {
-    Matrix matrix = matrix_of(arena, fft.length);
+    int64_t rows = matrix_rows(fft.length);
+    Matrix matrix = {rows, fft.length / rows, roots_of_unity(&scratch, fft.length)};
     bool reads_in_place = is_dense(&fft, fft.source), writes_in_place = is_dense(&fft, fft.target);
-    Pair *spare = NEW_ARRAY(arena, Pair, fft.length);
-    Pair *spectrum = NEW_ARRAY(arena, Pair, writes_in_place ? 0 : fft.length);
-    for (int64_t line = 0; line < fft.count; line++) {
+    Pair *spare = take(&scratch, fft.length, sizeof(Pair));
+    Pair *spectrum = take(&scratch, writes_in_place ? 0 : fft.length, sizeof(Pair));
+    for (int64_t line = fft.first; line < fft.end; line++) {
         Real *source = line_start(fft.source, line), *target = line_start(fft.target, line);
         for (int64_t at = 0; !reads_in_place && at < fft.length; at++)
             spare[at] = load(&fft, source, at);
-        transform_matrix(arena, &matrix, writes_in_place ? (Pair *)target : spectrum,
+        transform_matrix(scratch, &matrix, writes_in_place ? (Pair *)target : spectrum,
                          reads_in_place ? (Pair *)source : spare, spare, fft.is_inverse);
         for (int64_t at = 0; !writes_in_place && at < fft.target.extent; at++)
             store(&fft, target, at, spectrum[at]);
     }
 }
 
-static bool has_small_factors(int64_t length, int largest)
+static void transform_by_factors(char *scratch, Fft fft)
 {
-    for (int factor = 2; factor <= largest; factor++)
-        while (length % factor == 0)
-            length /= factor;
-    return length == 1;
-}
-
-static void transform_by_factors(Arena *arena, Fft fft)
-{
-    Arena *scratch = arena_child(arena);
     (fft.length > LONGEST_WHOLE_LINE ? transform_long_lines : transform_in_lanes)(scratch, fft);
-    arena_destroy(scratch);
 }
 
-static void transform_rows(Arena *arena, Pair *rows, int64_t count, int64_t length, bool is_inverse)
+static void transform_rows(char *scratch, Pair *rows, int64_t count, int64_t length, bool is_inverse)
 {
     FftLines lines = {rows, length, 1, false};
-    transform_by_factors(arena, (Fft){lines, lines, count, length, is_inverse});
+    transform_by_factors(scratch, (Fft){lines, lines, 0, count, length, is_inverse});
 }
 
 /* Bluestein's method: between two products with a chirp, the transform is a circular convolution,
  * which may be padded to any convenient length. */
-static void transform_by_convolution(Arena *arena, Fft fft)
+static void transform_by_convolution(char *scratch, Fft fft)
 {
-    int64_t length = fft.length, padded = 2 * length;
-    while (!has_small_factors(padded, 5))
-        padded += 2;
-    int64_t group = min_i64(fft.count, padded > LONGEST_WHOLE_LINE ? 1 : 4 * LANES);
-    Pair *chirp = NEW_ARRAY(arena, Pair, length), *filter = NEW_ARRAY(arena, Pair, padded);
-    Pair *rows = NEW_ARRAY(arena, Pair, group * padded);
-    Roots roots = roots_of_unity(arena, 2 * length);
+    int64_t length = fft.length, padded = padded_length(length);
+    int64_t group = convolved_lines(fft.end - fft.first, padded);
+    Pair *chirp = take(&scratch, length, sizeof(Pair));
+    Pair *filter = take(&scratch, padded, sizeof(Pair));
+    __builtin_memset(filter, 0, (size_t)padded * sizeof(Pair));
+    Pair *rows = take(&scratch, group * padded, sizeof(Pair));
+    Roots roots = roots_of_unity(&scratch, 2 * length);
     Real scale = fft.is_inverse ? (Real)(1 / (double)length) : 1, sign = fft.is_inverse ? 1 : -1;
     for (int64_t at = 0, square = 0; at < length; at++) {
         Pair root = rounded_root(&roots, square);
@@ -177,20 +149,20 @@ static void transform_by_convolution(Arena *arena, Fft fft)
             (Pair){scale * root.real, -sign * scale * root.imag};
         square = (square + 2 * at + 1) % (2 * length);
     }
-    transform_rows(arena, filter, 1, padded, false);
-    for (int64_t first = 0; first < fft.count; first += group) {
-        int64_t count = min_i64(group, fft.count - first);
+    transform_rows(scratch, filter, 1, padded, false);
+    for (int64_t first = fft.first; first < fft.end; first += group) {
+        int64_t count = group < fft.end - first ? group : fft.end - first;
         for (int64_t row = 0; row < count; row++) {
             const Real *start = line_start(fft.source, first + row);
             for (int64_t at = 0; at < padded; at++)
                 rows[row * padded + at] =
                     at < length ? product(load(&fft, start, at), chirp[at]) : (Pair){0};
         }
-        transform_rows(arena, rows, count, padded, false);
+        transform_rows(scratch, rows, count, padded, false);
         for (int64_t row = 0; row < count; row++)
             for (int64_t at = 0; at < padded; at++)
                 rows[row * padded + at] = product(rows[row * padded + at], filter[at]);
-        transform_rows(arena, rows, count, padded, true);
+        transform_rows(scratch, rows, count, padded, true);
         for (int64_t row = 0; row < count; row++) {
             Real *start = line_start(fft.target, first + row);
             for (int64_t at = 0; at < fft.target.extent; at++)
@@ -199,12 +171,10 @@ static void transform_by_convolution(Arena *arena, Fft fft)
     }
 }
 
-static void transform(Arena *arena, Fft fft)
+static void transform(char *scratch, Fft fft)
 {
-    Arena *scratch = arena_child(arena);
     if (has_small_factors(fft.length, LARGEST_RADIX))
         transform_by_factors(scratch, fft);
     else
         transform_by_convolution(scratch, fft);
-    arena_destroy(scratch);
 }

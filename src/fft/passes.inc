@@ -1,14 +1,11 @@
 /* Stockham's mixed-radix transform of several lines at once, one in each lane of a vector. Of a
- * real signal's spectra, only the first halves are computed. The includer defines Real. */
-#include "base/vec.h"
-#include "fft/roots.h"
-
-#include <stdbool.h>
+ * real signal's spectra, only the first halves are computed. The includer defines Real and
+ * VECTOR_BYTES, and after this file run_passes, which calls run_each_pass. */
 
 /* Specialised by inlining, on the radix, the direction and the instruction set. */
 #define INLINED static inline __attribute__((always_inline))
 
-enum { VECTOR_BYTES = 32, LANES = VECTOR_BYTES / sizeof(Real), LARGEST_RADIX = 61 };
+enum { LANES = VECTOR_BYTES / sizeof(Real), MOST_PASSES = 48 };
 
 typedef Real Vector __attribute__((vector_size(VECTOR_BYTES)));
 
@@ -23,7 +20,7 @@ typedef struct Point {
 typedef struct Passes {
     int64_t length;
     bool is_real, is_inverse;
-    VEC(int) radices;
+    int radices[MOST_PASSES], count;
     Pair *roots;           /* all those of order `length` */
     Point *points, *spare; /* each pass goes from one to the other, and swaps them */
 } Passes;
@@ -37,7 +34,7 @@ typedef struct Pass {
 /* These work on the points' own members, since a vector passed by value has no portable ABI. */
 #define PLUS(a, b) ((Point){(a).real + (b).real, (a).imag + (b).imag})
 #define MINUS(a, b) ((Point){(a).real - (b).real, (a).imag - (b).imag})
-#define SCALED(a, factor) ((Point){(a).real * (factor), (a).imag * (factor)})
+#define SCALED(a, factor) ((Point){ROUNDED((a).real * (factor)), ROUNDED((a).imag * (factor))})
 
 /* Gives even + i * odd and even - i * odd, or the other way round in a forward transform. */
 INLINED void mirror(const Point *even, const Point *odd, bool is_inverse, Point *low, Point *high)
@@ -48,8 +45,8 @@ INLINED void mirror(const Point *even, const Point *odd, bool is_inverse, Point 
 
 INLINED void rotate(Point *point, Real cosine, Real sine)
 {
-    *point = (Point){point->real * cosine - point->imag * sine,
-                     point->imag * cosine + point->real * sine};
+    *point = (Point){ROUNDED(point->real * cosine) - ROUNDED(point->imag * sine),
+                     ROUNDED(point->imag * cosine) + ROUNDED(point->real * sine)};
 }
 
 INLINED void butterfly_of_four(const Point *x, Point *y, bool is_inverse)
@@ -180,8 +177,8 @@ INLINED void run_any_pass(const Passes *passes, Pass pass, bool is_inverse)
 INLINED void run_each_pass(Passes *passes)
 {
     int64_t done = 1;
-    for (int at = 0; at < passes->radices.count; at++) {
-        int radix = passes->radices.items[passes->is_inverse ? at : passes->radices.count - 1 - at];
+    for (int at = 0; at < passes->count; at++) {
+        int radix = passes->radices[passes->is_inverse ? at : passes->count - 1 - at];
         int64_t rest = passes->length / done / radix;
         if (passes->is_inverse)
             run_any_pass(passes, (Pass){radix, done, rest}, true);
@@ -194,46 +191,27 @@ INLINED void run_each_pass(Passes *passes)
     }
 }
 
-#ifdef __x86_64__
-__attribute__((target("avx2"))) static void run_passes_with_avx2(Passes *passes)
-{
-    run_each_pass(passes);
-}
-#endif
-
-/* Transforms passes->points. */
-static void run_passes(Passes *passes)
-{
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) {
-        run_passes_with_avx2(passes);
-        return;
-    }
-#endif
-    run_each_pass(passes);
-}
-
 static Pair rounded_root(const Roots *roots, int64_t step)
 {
     Root root = root_at(roots, step);
     return (Pair){(Real)root.cosine, (Real)root.sine};
 }
 
-/* For a length with no prime factor above LARGEST_RADIX. */
-static Passes plan_passes(Arena *arena, int64_t length, bool is_real, bool is_inverse)
+/* For a length with no prime factor above LARGEST_RADIX. It takes the rest of the scratch. */
+static Passes plan_passes(char *scratch, int64_t length, bool is_real, bool is_inverse)
 {
-    Passes passes = {length, is_real, is_inverse, .roots = NEW_ARRAY(arena, Pair, length)};
+    Passes passes = {.length = length, .is_real = is_real, .is_inverse = is_inverse};
+    passes.roots = take(&scratch, length, sizeof(Pair));
     int64_t rest = length;
     for (; rest % 4 == 0; rest /= 4)
-        vec_push(arena, &passes.radices, 4);
+        passes.radices[passes.count++] = 4;
     for (int radix = 2; rest > 1; radix++)
         for (; rest % radix == 0; rest /= radix)
-            vec_push(arena, &passes.radices, radix);
-    Roots roots = roots_of_unity(arena, length);
+            passes.radices[passes.count++] = radix;
+    Roots roots = roots_of_unity(&scratch, length);
     for (int64_t at = 0; at < length; at++)
         passes.roots[at] = rounded_root(&roots, at);
-    char *memory = NEW_ARRAY(arena, char, (2 * length + 1) * sizeof(Point));
-    passes.points = (Point *)(memory + -(uintptr_t)memory % sizeof(Point));
+    passes.points = take(&scratch, 2 * length, sizeof(Point));
     passes.spare = passes.points + length;
     return passes;
 }

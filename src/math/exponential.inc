@@ -24,7 +24,7 @@ INLINE fWxN power_of_two_fWxN(uWxN biased) { return float_of_uWxN(biased << frac
 INLINE fWxN scale_fWxN(fWxN a, fWxN biased)
 {
     uWxN both = bits_of_fWxN(biased), first = both >> 1;
-    return a * power_of_two_fWxN(first) * power_of_two_fWxN(both - first);
+    return ROUNDED(a * power_of_two_fWxN(first) * power_of_two_fWxN(both - first));
 }
 
 /* For x between exp_floor and exp_ceiling, or NaN. */
@@ -48,7 +48,8 @@ INLINE fWxN expm1_fWxN(fWxN x)
     fWxN a = lesser_fWxN(splat_fWxN(exp_ceiling_fW), greater_fWxN(splat_fWxN(-64), x));
     fWxN rounder = splat_fWxN(rounder_fW + (fW)(bias_uW - 1));
     fWxN biased = mad_fWxN(a, splat_fWxN(log2_e_fW), rounder), n = biased - rounder;
-    fWxN r = mad_fWxN(n, splat_fWxN(-ln2_high_fW), a), r_low = n * -ln2_low_fW, sum = r + r_low;
+    fWxN r = mad_fWxN(n, splat_fWxN(-ln2_high_fW), a);
+    fWxN r_low = ROUNDED(n * -ln2_low_fW), sum = r + r_low;
     fWxN tail = mad_fWxN(sum * sum, expm1_series_fWxN(sum), r_low);
     fWxN scale = power_of_two_fWxN(bits_of_fWxN(biased));
     fWxN halved = mad_fWxN(scale, tail, mad_fWxN(scale, r, scale - (fW)0.5f));

@@ -23,6 +23,7 @@ enum { LANES = 1, K = 0 };
 #define COLD static
 #define CONSTANT static const
 #define RARELY(condition) __builtin_expect(condition, 0)
+#define ROUNDED(product) (product)
 
 /* The build writes each file under instances/ out twice, for W of 32 and of 64. In this order,
  * each uses only what is above it. */

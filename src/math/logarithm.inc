@@ -59,18 +59,18 @@ INLINE fWxN log1p_fWxN(fWxN x)
 INLINE fWxN log_extended_fWxN(fWxN x, fWxN *low)
 {
     fWxN exponent, f = log_split_fWxN(x, &exponent);
-    fWxN inverse = 1 / (f + 2), s = f * inverse;
-    fWxN s_low = residual_fWxN(f - (s + s), s, f) * inverse;
-    fWxN square = s * s, cube = square * s;
+    fWxN inverse = 1 / (f + 2), s = ROUNDED(f * inverse);
+    fWxN s_low = ROUNDED(residual_fWxN(f - (s + s), s, f) * inverse);
+    fWxN square = ROUNDED(s * s), cube = ROUNDED(square * s);
     fWxN cube_low = mad_fWxN(product_error_fWxN(s, s), s, product_error_fWxN(square, s));
     fWxN rest = mad_fWxN(square, power_series_fWxN(square), splat_fWxN(two_thirds_low_fW));
     fWxN factor = two_thirds_high_fW + rest, factor_low = (two_thirds_high_fW - factor) + rest;
-    fWxN tail = cube * factor, head = (s + s) + tail;
+    fWxN tail = ROUNDED(cube * factor), head = (s + s) + tail;
     fWxN error = mad_fWxN(cube_low, factor, product_error_fWxN(cube, factor));
     error = mad_fWxN(cube, factor_low, error) + (((s + s) - head) + tail);
     /* The derivative by s is 2 / (1 - s^2). */
     error = mad_fWxN(s_low + s_low, mad_fWxN(square, square, square) + 1, error);
-    fWxN whole = exponent * ln2_high_fW, sum = whole + head;
+    fWxN whole = ROUNDED(exponent * ln2_high_fW), sum = whole + head;
     *low = mad_fWxN(exponent, splat_fWxN(ln2_low_fW), ((whole - sum) + head) + error);
     return sum;
 }
@@ -93,7 +93,7 @@ INLINE fWxN exp_extended_fWxN(fWxN x, fWxN low)
 INLINE fWxN power_fWxN(fWxN x, fWxN y)
 {
     fWxN a = abs_fWxN(x), one = splat_fWxN(1), low, high = log_extended_fWxN(a, &low);
-    fWxN result = exp_extended_fWxN(y * high, mad_fWxN(y, low, product_error_fWxN(y, high)));
+    fWxN result = exp_extended_fWxN(ROUNDED(y * high), mad_fWxN(y, low, product_error_fWxN(y, high)));
     result = select_fWxN((y == 0) | (x == 1) | ((a == 1) & (y == y)), one, result);
     iWxN is_whole = round_even_fWxN(y) == y;
     iWxN is_odd = is_whole & (round_even_fWxN(y * (fW)0.5f) != y * (fW)0.5f);
@@ -105,7 +105,7 @@ INLINE fWxN power_fWxN(fWxN x, fWxN y)
 INLINE fWxN cbrt_fWxN(fWxN x)
 {
     fWxN a = abs_fWxN(x), third = splat_fWxN((fW)1 / 3);
-    fWxN root = exp_fWxN(log_fWxN(a) * third);
+    fWxN root = exp_fWxN(ROUNDED(log_fWxN(a) * third));
     root = mad_fWxN(a / (root * root) - root, third, root);
     return select_fWxN((a > 0) & (a < infinity_fW), flip_fWxN(root, x), x);
 }

@@ -4,7 +4,10 @@
  * a vector of N floats of W bits, and a mask is the iWxN that comparing two of them gives.
  *
  * On a GPU these types are scalars, and the primitives come from src/emit/gpu/. So the functions
- * built on them never cast between floats and integers, and never use a mask as a pattern of bits. */
+ * built on them never cast between floats and integers, and never use a mask as a pattern of bits.
+ *
+ * An inexact product that a sum may follow stands in ROUNDED. In exported source, whose flags are
+ * the user's, that keeps clang from fusing the two. */
 
 #if WIDTH == 32
 CONSTANT u32 fraction_bits_u32 = 23;

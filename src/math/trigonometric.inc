@@ -62,7 +62,7 @@ COLD fWxN reduce_huge_fWxN(fWxN a, int part)
     fWxN high = {EACH(highs[K])}, low = {EACH(lows[K])}, whole = {EACH(turns[K])};
     fWxN pi_high = splat_fWxN(half_pi_high_fW), pi_low = splat_fWxN(half_pi_low_fW);
     low = mad_fWxN(low, pi_high, mad_fWxN(high, pi_low, product_error_fWxN(high, pi_high)));
-    return part == 0 ? high * pi_high : part == 1 ? low : whole;
+    return part == 0 ? ROUNDED(high * pi_high) : part == 1 ? low : whole;
 }
 
 /* Writes a >= 0 as n * pi / 2 + r, with n in the lowest bits of *quadrant, and gives sin(r). */
@@ -71,7 +71,7 @@ INLINE fWxN reduced_sin_fWxN(fWxN a, fWxN *cosine, uWxN *quadrant)
     fWxN pi_high = splat_fWxN(half_pi_high_fW), pi_low = splat_fWxN(half_pi_low_fW);
     fWxN biased = mad_fWxN(a, splat_fWxN(two_over_pi_fW), splat_fWxN(rounder_fW));
     fWxN n = biased - rounder_fW, rough = residual_fWxN(a, n, pi_high);
-    fWxN step = n * pi_low, r = rough - step;
+    fWxN step = ROUNDED(n * pi_low), r = rough - step;
     fWxN r_low = ((rough - r) - step) - product_error_fWxN(n, pi_low);
     r_low = mad_fWxN(n, splat_fWxN(-half_pi_lowest_fW), r_low);
     *quadrant = bits_of_fWxN(biased);
@@ -84,8 +84,8 @@ INLINE fWxN reduced_sin_fWxN(fWxN a, fWxN *cosine, uWxN *quadrant)
         *quadrant = bits_of_fWxN(select_fWxN(is_huge, reduce_huge_fWxN(huge, 2), biased));
     }
     fWxN square = r * r;
-    *cosine = mad_fWxN(square, cos_series_fWxN(square), -r * r_low) + 1;
-    return mad_fWxN(r * square, sin_series_fWxN(square), r_low * *cosine) + r;
+    *cosine = mad_fWxN(square, cos_series_fWxN(square), ROUNDED(-r * r_low)) + 1;
+    return mad_fWxN(r * square, sin_series_fWxN(square), ROUNDED(r_low * *cosine)) + r;
 }
 
 /* sin(|x| + quarters * pi / 2) */

@@ -20,11 +20,18 @@ static void restore_newer_operations(const Region *region)
     }
 }
 
+bool is_bytecode(const void *bytes, size_t size)
+{
+    return size >= 4 && memcmp(bytes, "ML\xEFR", 4) == 0;
+}
+
 Status read_module(Arena *arena, const char *name, const void *bytes, size_t size, Module **module,
                    Error *error)
 {
-    if (size >= 4 && memcmp(bytes, "ML\xEFR", 4) == 0)
+    if (is_bytecode(bytes, size))
         TRY(read_bytecode(arena, name, bytes, size, module, error));
+    else if (is_jax_export(bytes, size))
+        TRY(read_jax_export(arena, name, bytes, size, module, error));
     else
         TRY(read_text(arena, name, bytes, size, module, error));
     FOR_EACH (function, (*module)->functions)

@@ -5,7 +5,7 @@
 
 #include "ir/graph.h"
 
-/* Reads either form and verifies the result. */
+/* Reads any form and verifies the result. */
 Status read_module(Arena *arena, const char *name, const void *bytes, size_t size, Module **module,
                    Error *error);
 
@@ -14,7 +14,13 @@ Status read_text(Arena *arena, const char *name, const char *text, size_t size, 
                  Error *error);
 
 /* MLIR bytecode that holds VHLO. The result is not verified. */
+bool is_bytecode(const void *bytes, size_t size);
 Status read_bytecode(Arena *arena, const char *name, const void *bytes, size_t size,
                      Module **module, Error *error);
+
+/* A serialized jax.export.Exported, with the arguments of its function. Not verified either. */
+bool is_jax_export(const void *bytes, size_t size);
+Status read_jax_export(Arena *arena, const char *name, const void *bytes, size_t size,
+                       Module **module, Error *error);
 
 #endif

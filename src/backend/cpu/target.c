@@ -91,6 +91,19 @@ Status cpu_find_target(const char *isa, Target *target, Error *error)
                 "PLAIT_ISA must be generic, sse2, avx2, avx512 or neon, not '%s'", isa);
 }
 
+Status cpu_name_target(const char *isa, Target *target, Error *error)
+{
+    for (int at = 0; at < COUNT_OF(instruction_sets); at++) {
+        if (strcmp(isa, instruction_sets[at].name) != 0)
+            continue;
+        *target = instruction_sets[at].target;
+        find_caches(target);
+        return OK;
+    }
+    return fail(error, ERR_INVALID,
+                "the instruction set must be generic, sse2, avx2, avx512 or neon, not '%s'", isa);
+}
+
 void cpu_write_model(Text *text)
 {
     static const char *const fields[] = {"\nmodel name", "\ncpu family", "\nmodel\t",

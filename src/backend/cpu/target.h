@@ -10,6 +10,9 @@
  * can run: `generic`, `sse2`, `avx2`, `avx512` or `neon`. */
 Status cpu_find_target(const char *isa, Target *target, Error *error);
 
+/* The same for any instruction set, whether or not the host can run it. */
+Status cpu_name_target(const char *isa, Target *target, Error *error);
+
 /* The processor's maker and model, as the system reports them. */
 void cpu_write_model(Text *text);
 

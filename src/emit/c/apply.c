@@ -39,6 +39,7 @@ static const Rule rules[] = {
 
     {OP_ADD, CLASS_NUMBER, "$0 + $1", 0, VIEW_WRAPPING},
     {OP_SUBTRACT, CLASS_NUMBER, "$0 - $1", 0, VIEW_WRAPPING},
+    {OP_MULTIPLY, CLASS_FLOAT, "ROUNDED($0 * $1)", 0, VIEW_NATURAL},
     {OP_MULTIPLY, CLASS_NUMBER, "$0 * $1", 0, VIEW_WRAPPING},
     {OP_NEGATE, CLASS_NUMBER, "-$0", 0, VIEW_WRAPPING},
 
@@ -58,7 +59,7 @@ static const Rule rules[] = {
 
     {OP_REAL, CLASS_FLOAT, "$0", CLOSED, VIEW_NATURAL},
     {OP_IMAG, CLASS_FLOAT, "splat_fWxN(0)", VECTOR_ONLY | CLOSED, VIEW_NATURAL},
-    {OP_DIVIDE, CLASS_FLOAT, "$0 / $1", 0, VIEW_NATURAL},
+    {OP_DIVIDE, CLASS_FLOAT, "ROUNDED($0 / $1)", 0, VIEW_NATURAL}, /* may become a product */
     {OP_FMA, CLASS_FLOAT, "fma_fWxN($0, $1, $2)", 0, VIEW_NATURAL},
     {OP_SQRT, CLASS_FLOAT, "sqrt_fWxN($0)", 0, VIEW_NATURAL},
     {OP_REMAINDER, CLASS_FLOAT, "remainder_fWxN($0, $1)", 0, VIEW_NATURAL},

@@ -91,6 +91,9 @@ CValue c_packed_test(CPrinter *p, const Index *index);
 /* An expression for each lane. */
 const char **c_lane_indices(CPrinter *p, const Index *index);
 
+/* unused.c */
+const char *c_without_unused(const CPrinter *p, const char *function);
+
 /* memory.c */
 
 void c_declare_buffer(CPrinter *p, const KernelBuffer *buffer);

@@ -32,9 +32,9 @@ INLINE iWxN shift_right_iWxN(iWxN a, iWxN by)
 
 /* One in place of a divisor that would trap. These fold away for a constant, which the C compiler
  * can then multiply by the reciprocal of. */
-INLINE uW divisor_uW(uW a, uW b) { return b | (b == 0); }
+INLINE uW divisor_uW(uW a, uW b) { return (void)a, b | (b == 0); }
 INLINE iW divisor_iW(iW a, iW b) { return b == 0 || (b == -1 && (uW)a == sign_bit_uW) ? 1 : b; }
-INLINE uWxN divisor_uWxN(uWxN a, uWxN b) { return b - (uWxN)(b == 0); }
+INLINE uWxN divisor_uWxN(uWxN a, uWxN b) { return (void)a, b - (uWxN)(b == 0); }
 
 INLINE iWxN divisor_iWxN(iWxN a, iWxN b)
 {

@@ -197,7 +197,7 @@ static void store_together(CPrinter *p, const Instr *store, CValue stored)
                               operands);
     } else if (store->is_streaming && words.lanes >= 4) {
         CValue operands[] = {address(p, store), stored};
-        statement = c_pattern(p, words, "stream_f32xN($0, (f32xN)$1)", operands);
+        statement = c_pattern(p, words, "store_streaming_f32xN($0, (f32xN)$1)", operands);
         p->has_streamed = true;
     } else {
         statement = c_printf(p, type, "%s = %s", place(p, store, type).text, stored.text);

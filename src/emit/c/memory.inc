@@ -41,3 +41,11 @@ INLINE void store_masked_uWxN(void *place, mask_uWxN mask, uWxN a)
 
 INLINE void stream_f32xN(void *place, f32xN a) { *(f32xN_memory *)place = a; }
 INLINE void finish_streams(void) {}
+
+INLINE void store_streaming_f32xN(void *place, f32xN a)
+{
+    if (IS_ALIGNED(place, sizeof a))
+        stream_f32xN(place, a);
+    else
+        *(f32xN_memory *)place = a;
+}

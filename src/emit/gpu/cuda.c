@@ -24,6 +24,7 @@ static void prelude(Text *text, const Target *target)
                    "#define OUTLINE static __device__ __noinline__\n"
                    "#define COLD static __device__ __noinline__\n"
                    "#define CONSTANT static __device__ constexpr\n"
+                   "#define ROUNDED(...) (__VA_ARGS__)\n"
                    "#define RARELY(condition) __builtin_expect(condition, 0)\n"
                    "template <class T, int N> struct alignas(sizeof(T) * N) Wide { T lane[N]; };\n"
                    "extern __shared__ unsigned char shared[] " ALIGNED ";\n\n");

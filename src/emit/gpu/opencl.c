@@ -17,6 +17,7 @@ static void prelude(Text *text, const Target *target)
                    "#define OUTLINE static\n"
                    "#define COLD static\n"
                    "#define CONSTANT static __constant\n"
+                   "#define ROUNDED(...) (__VA_ARGS__)\n"
                    "#define RARELY(condition) (condition)\n\n");
 }
 
