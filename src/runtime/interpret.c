@@ -3,6 +3,7 @@
 #include "runtime/member.h"
 
 #include "runtime/staging.h"
+#include "runtime/transform.h"
 
 static Status check_cancelled(const void *interpreter)
 {
@@ -125,6 +126,9 @@ static Status evaluate(const Interpreter *in, const Step *step)
     const Node *foreign = only_foreign_call(step);
     if (foreign)
         return call_directly(in, step, foreign);
+    /* A tiny program's evaluator keeps its memory from run to run. */
+    if (!program->is_reference && !in->spare_evaluations && is_lone_transform(step))
+        return run_transform(in, step);
     EvalHost host = host_for(in);
     EvalOptions options = {.allocator = in->caller.allocator,
                            .host = &host,

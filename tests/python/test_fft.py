@@ -47,3 +47,11 @@ def test_a_line_does_not_depend_on_its_neighbours(length):
     last = on_plait(jnp.fft.rfft, x)[-1]
     np.testing.assert_array_equal(last, on_plait(jnp.fft.rfft, x[-1]))
     assert last[0].imag == last[-1].imag == 0
+
+
+@pytest.mark.parametrize("shape", [(301, 250), (5, 6000), (70, 67)])
+def test_lines_shared_among_threads_keep_their_bits(shape):
+    x = signal("fft", np.float32, *shape)
+    together = on_plait(jnp.fft.fft, x)
+    assert_accurate(together, "fft", x)
+    np.testing.assert_array_equal(together[-1], on_plait(jnp.fft.fft, x[-1]))

@@ -168,6 +168,11 @@ static void *work(void *context)
     return NULL;
 }
 
+int thread_pool_size(const ThreadPool *pool)
+{
+    return pool->thread_count;
+}
+
 void thread_pool_run(ThreadPool *pool, int64_t task_count, int64_t cycles, TaskRange *body,
                      const void *context)
 {

@@ -20,7 +20,9 @@ void thread_pool_after_fork(ThreadPool *pool);
 /* Accepts NULL. */
 void thread_pool_destroy(ThreadPool *pool);
 
-/* `thread` is below the pool's count, and differs between the bodies of a loop that run at once. */
+int thread_pool_size(const ThreadPool *pool);
+
+/* `thread` is below the pool's size, and differs between the bodies of a loop that run at once. */
 typedef void TaskRange(const void *context, int thread, int64_t begin, int64_t end);
 
 /* Covers [0, task_count) exactly once and then returns. `cycles` estimates the whole, and bounds
