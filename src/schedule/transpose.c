@@ -11,22 +11,48 @@
 
 enum { BLOCK_ROWS = 256, BLOCK_COLUMNS = 64, MOST_CACHED_READS = 4, MOST_TILE_SIZE = 1024 };
 
-static bool lies_along(const Survey *survey, Access access, const Axis *across, const Axis *along)
+/* What may move to a stage of its own: a read or, since one under a guard is valid only there, a
+ * whole guarded expression. */
+static void find_movable(ExprSet *movable, const Expr *expr)
 {
-    int64_t stride = stride_along(survey->schedule, access.index, along);
-    return access.read && stride != 0 && stride != 1 &&
-           stride_along(survey->schedule, access.index, across) == 1;
+    if (!expr || map_get(&movable->seen, expr))
+        return;
+    map_set(movable->arena, &movable->seen, expr, expr);
+    if (expr->kind == EXPR_READ || expr->kind == EXPR_GUARD) {
+        vec_push(movable->arena, &movable->nodes, expr);
+        return;
+    }
+    for (int at = 0; at < COUNT_OF(expr->args); at++)
+        find_movable(movable, expr->args[at]);
+}
+
+/* Whether more of its reads are contiguous along `across` than along `along`. */
+static bool lies_along(const Schedule *schedule, const Expr *movable, const Axis *across,
+                       const Axis *along)
+{
+    Exprs parts =
+        movable->kind == EXPR_READ ? (Exprs){&movable, 1, 1} : expr_parts(schedule->arena, movable);
+    int gain = 0;
+    FOR_EACH (part, parts) {
+        if (part->kind != EXPR_READ)
+            continue;
+        int64_t now = stride_along(schedule, part->index, along),
+                then = stride_along(schedule, part->index, across);
+        gain += now != 0 && now != 1 ? then == 1 : -(then != 0 && then != 1);
+    }
+    return gain > 0;
 }
 
 /* The axis along which most of the reads that would be scattered are contiguous. */
-static const Axis *choose_other_axis(const Survey *survey, const Axis *along, int64_t least)
+static const Axis *choose_other_axis(const Survey *survey, Exprs movable, const Axis *along,
+                                     int64_t least)
 {
     const Axis *best = NULL;
     int most = 0;
     FOR_EACH (axis, survey->frame) {
         int count = 0;
-        FOR_EACH (access, survey->accesses)
-            count += lies_along(survey, access, axis, along);
+        FOR_EACH (expr, movable)
+            count += axis != along && lies_along(survey->schedule, expr, axis, along);
         if (count > most && count <= MOST_CACHED_READS && axis->extent >= least) {
             best = axis;
             most = count;
@@ -38,19 +64,22 @@ static const Axis *choose_other_axis(const Survey *survey, const Axis *along, in
 const Axis *cache_transposed_reads(const Survey *survey, int64_t least)
 {
     Schedule *schedule = survey->schedule;
-    /* A read under a guard is valid only there, so it cannot move to a stage of its own. */
-    if (!survey->frame.count || survey->has_guards)
-        return NULL;
-    const Axis *along = vec_last(survey->frame), *across = choose_other_axis(survey, along, least);
-    if (!across || along->extent < least)
+    if (!survey->frame.count || vec_last(survey->frame)->extent < least)
         return NULL;
     Stage *main = schedule->stages.items[0];
+    ExprSet movable = {.arena = schedule->arena};
+    FOR_EACH (value, main->definition.values)
+        find_movable(&movable, value);
+    const Axis *along = vec_last(survey->frame),
+               *across = choose_other_axis(survey, movable.nodes, along, least);
+    if (!across)
+        return NULL;
     Rewriter rewriter = {.pool = schedule->fusion->pool};
-    FOR_EACH (access, survey->accesses) {
-        if (!lies_along(survey, access, across, along))
+    FOR_EACH (expr, movable.nodes) {
+        if (!lies_along(schedule, expr, across, along))
             continue;
-        const Stage *cache = schedule_cache(schedule, main, access.read, survey->frame);
-        map_set(schedule->arena, &rewriter.done, access.read, stage_read(schedule, cache, 0));
+        const Stage *cache = schedule_cache(schedule, main, expr, survey->frame);
+        map_set(schedule->arena, &rewriter.done, expr, stage_read(schedule, cache, 0));
     }
     definition_rewrite(&rewriter, &main->definition);
     return across;

@@ -337,3 +337,13 @@ def test_a_loop_of_one_trip_is_its_body():
 
     check(once, lambda x, y: (4 * y, x + 1), *normal(2, 3000))
     assert "while" not in str(plait.explain(once, *normal(2, 3000)))
+
+
+def test_padded_and_joined_arrays_are_transposed_in_tiles():
+    def rearrange(xp, x, y):
+        joined = xp.concatenate([x, xp.pad(x[::-1, 5:], ((0, 0), (2, 3)))], 1)
+        return joined.T + xp.pad(y.T, ((1, 0), (0, 4))) * xp.pad(y[:, :70], ((40, 3), (1, 0)))[:1]
+
+    args = normal(71, 45), normal(67, 89)
+    check(lambda *x: rearrange(jnp, *x), lambda *x: rearrange(np, *x), *args)
+    assert ": transpose" in str(plait.explain(lambda *x: rearrange(jnp, *x), *args))
