@@ -1,17 +1,20 @@
 """How Plait's costs grow with a program's size, fall with threads, and rise on a busy machine."""
 
 import argparse
+import contextlib
 import dataclasses
 import functools
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
 import report
-from measure import Measurement, measure_jax
+from measure import Measurement, measure_jax, median_seconds
 from programs import WORKLOADS, reports, standard
 from programs.registry import Program, add, normal
 from run import apart, best
@@ -81,26 +84,43 @@ def threads(rounds: int) -> str:
     return report.table(["Program", "Two threads over one", "Equal bits"], lines)
 
 
-def slowdown(name: str) -> float:
-    """Runs in a child, which times the program before and after it occupies every core."""
-    idle = measure_jax(name, "plait", 0.3, {})
+@contextlib.contextmanager
+def every_core_busy() -> Iterator[None]:
     cores = os.sched_getaffinity(0)
     hogs = [subprocess.Popen([sys.executable, "-Sc", "while True: pass"]) for _ in cores]
     try:
         for hog, core in zip(hogs, cores, strict=True):
             os.sched_setaffinity(hog.pid, {core})
-        return measure_jax(name, "plait", 0.6, {}).seconds / idle.seconds
+        yield
     finally:
         for hog in hogs:
             hog.kill()
             hog.wait()
 
 
-def contention(_: int) -> str:
+def slowdown(name: str, rounds: int) -> float:
+    """Runs in a child. Idle and busy spells alternate, since the machine's own speed drifts."""
+    jax.config.update("jax_platforms", "cpu,plait")
+    fn, args = WORKLOADS[name].build()
+    jitted, args = jax.jit(fn), jax.device_put(args, jax.devices("plait")[0])
+
+    def call() -> None:
+        jax.block_until_ready(jitted(*args))
+
+    call()
+    ratios = []
+    for _ in range(rounds):
+        idle = median_seconds(call, 0.2)
+        with every_core_busy():
+            ratios.append(median_seconds(call, 0.4) / idle)
+    return statistics.median(ratios)
+
+
+def contention(rounds: int) -> str:
     names = [
         n for n in WORKLOADS if n.split("/")[0] in ("fusion", "loop", "index", "matmul", "model")
     ]
-    ratios = sorted(((apart(slowdown, name), name) for name in names), reverse=True)
+    ratios = sorted(((apart(slowdown, name, rounds), name) for name in names), reverse=True)
     return report.table(
         ["Program", "Slowdown"], [[f"`{name}`", report.figure(ratio)] for ratio, name in ratios]
     )
@@ -110,7 +130,7 @@ def main() -> None:
     parts = {"growth": growth, "threads": threads, "contention": contention}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     print(parts[options.part](options.rounds))
 

@@ -1,6 +1,6 @@
 """The benchmark programs: plain JAX, with no knowledge of any back end."""
 
-from . import libraries, reports, standard
+from . import everyday, libraries, reports, standard
 from .registry import WORKLOADS, Workload
 
-__all__ = ["WORKLOADS", "Workload", "libraries", "reports", "standard"]
+__all__ = ["WORKLOADS", "Workload", "everyday", "libraries", "reports", "standard"]
