@@ -3,6 +3,7 @@ PYTHON ?= python3
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
+DOCS_FLAGS ?=
 
 RELEASE := build/release
 SANITIZED := build/sanitized
@@ -13,7 +14,7 @@ C_FILES = $(shell find include src tests examples tools bench -name '*.[ch]')
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-programs test-cuda gpu-setup gpu-check integration sanitize
-.PHONY: bench bench-matmul lint format install clean
+.PHONY: docs bench bench-matmul lint format install clean
 .NOTPARALLEL:
 
 build: $(RELEASE)/build.ninja .venv/has-dev
@@ -46,6 +47,9 @@ gpu-check: build
 
 integration: build .venv/has-integration
 	.venv/bin/python -m pytest tests/integration
+
+docs: test-programs .venv/has-integration
+	.venv/bin/python -m pytest tests/docs $(DOCS_FLAGS)
 
 test-programs: build
 	@$(REQUIRE) test

@@ -1,7 +1,7 @@
 """Runs JAX's own tests on Plait and on XLA:CPU, and prints how they compare.
 
 Results are kept for each case, and a run only does what is still missing, so it can be stopped
-and started again. See docs/jax-tests.md.
+and started again. See docs/conformance.md.
 """
 
 import argparse

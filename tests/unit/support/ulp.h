@@ -6,7 +6,7 @@
 
 typedef struct MathBound {
     Op op;
-    double ulps; /* as docs/math.md promises */
+    double ulps; /* as docs/internals/math.md promises */
 } MathBound;
 
 enum { MATH_FUNCTION_COUNT = 14 };
