@@ -161,19 +161,37 @@ int host_core_count(void)
  * control registers and, on leaving, puts back the exception flags. */
 #if defined(__x86_64__)
 
+enum { SSE_DEFAULT = 0x1f80, X87_DEFAULT = 0x37f, FLAG_BITS = 0x3f, X87_SHIFT = 16 };
+
+/* The x87 has flags of its own, which arithmetic on long doubles raises. */
+static unsigned read_flags(void)
+{
+    unsigned short x87;
+    __asm__ volatile("fnstsw %0" : "=am"(x87));
+    return __builtin_ia32_stmxcsr() | (x87 & (unsigned)FLAG_BITS) << X87_SHIFT;
+}
+
 static bool read_mode(unsigned *flags)
 {
-    enum { SSE_DEFAULT = 0x1f80, SSE_FLAGS = 0x3f, X87_DEFAULT = 0x37f };
     unsigned short x87;
     __asm__ volatile("fnstcw %0" : "=m"(x87));
-    *flags = __builtin_ia32_stmxcsr();
-    return (*flags & ~(unsigned)SSE_FLAGS) == SSE_DEFAULT && x87 == X87_DEFAULT;
+    *flags = read_flags();
+    return ((uint16_t)*flags & ~(unsigned)FLAG_BITS) == SSE_DEFAULT && x87 == X87_DEFAULT;
 }
 
 static void restore_flags(unsigned flags)
 {
-    if (__builtin_ia32_stmxcsr() != flags)
-        __builtin_ia32_ldmxcsr(flags);
+    unsigned changes = read_flags() ^ flags;
+    if ((uint16_t)changes)
+        __builtin_ia32_ldmxcsr((uint16_t)flags);
+    if (changes >> X87_SHIFT) {
+        struct {
+            uint32_t control, status, rest[5];
+        } x87;
+        __asm__ volatile("fnstenv %0" : "=m"(x87));
+        x87.status ^= changes >> X87_SHIFT;
+        __asm__ volatile("fldenv %0" : : "m"(x87));
+    }
 }
 
 #else

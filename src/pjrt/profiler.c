@@ -1,6 +1,7 @@
 /* The Profiler extension, through which jax.profiler collects the clients' traces.
  *
  * Its calls name no client, so this file has the plugin's only global state: a list of them. */
+#include "backend/host.h"
 #include "pjrt/plugin.h"
 #include "pjrt/xspace.h"
 #include "runtime/observe.h"
@@ -18,6 +19,18 @@ static struct {
     PjrtClient *clients;
     PjrtProfiler *started;
 } process = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock(void)
+{
+    host_defer_forks();
+    pthread_mutex_lock(&process.lock);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&process.lock);
+    host_allow_forks();
+}
 
 static void note_failure(const Error *error)
 {
@@ -58,28 +71,28 @@ static void stop_client(PjrtClient *client)
 
 void pjrt_enlist_client(PjrtClient *client)
 {
-    pthread_mutex_lock(&process.lock);
+    lock();
     client->process = getpid();
     client->next = process.clients;
     process.clients = client;
     if (process.started)
         start_client(client);
-    pthread_mutex_unlock(&process.lock);
+    unlock();
 }
 
 void pjrt_delist_client(PjrtClient *client)
 {
-    pthread_mutex_lock(&process.lock);
+    lock();
     stop_client(client);
     PjrtClient **link = &process.clients;
     while (*link != client)
         link = &(*link)->next;
     *link = client->next;
-    pthread_mutex_unlock(&process.lock);
+    unlock();
 }
 
-/* Python seldom destroys its clients, and PLAIT_TRACE has been promised a file. In the child of a
- * fork the lock may be held by a thread that is not there. */
+/* Python seldom destroys its clients, and PLAIT_TRACE has been promised a file. Another thread may
+ * be stopped for good with the lock. */
 __attribute__((destructor)) static void save_traces(void)
 {
     if (pthread_mutex_trylock(&process.lock) != 0)
@@ -105,26 +118,26 @@ static PjrtError *create(ProfilerCreate *record)
 
 static PjrtError *start(ProfilerCommand *record)
 {
-    pthread_mutex_lock(&process.lock);
+    lock();
     bool may_start = record->profiler && !process.started;
     if (may_start) {
         process.started = record->profiler;
         for (PjrtClient *client = process.clients; client; client = client->next)
             start_client(client);
     }
-    pthread_mutex_unlock(&process.lock);
+    unlock();
     return may_start ? NULL : pjrt_fail(ERR_INVALID, "Plait can take only one profile at a time");
 }
 
 static PjrtError *stop(ProfilerCommand *record)
 {
-    pthread_mutex_lock(&process.lock);
+    lock();
     if (process.started == record->profiler) {
         for (PjrtClient *client = process.clients; client; client = client->next)
             stop_client(client);
         process.started = NULL;
     }
-    pthread_mutex_unlock(&process.lock);
+    unlock();
     return NULL;
 }
 

@@ -15,6 +15,12 @@ foreach(source IN LISTS tests)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache)
 endforeach()
 
+# The errands call the plugin's functions, so these have it inside.
+foreach(name IN ITEMS endurance fork guest out_of_memory races)
+  target_sources(test_${name} PRIVATE $<TARGET_OBJECTS:plait_pjrt>)
+endforeach()
+target_link_options(test_out_of_memory PRIVATE LINKER:--wrap=malloc,--wrap=posix_memalign,--wrap=free)
+
 # Open MPI leaks by design; the test counts Plait's own allocations.
 foreach(name IN ITEMS test_comm test_graph_mesh)
   add_test(NAME ${name}_mpi
@@ -22,16 +28,6 @@ foreach(name IN ITEMS test_comm test_graph_mesh)
   set_tests_properties(${name}_mpi PROPERTIES TIMEOUT 600
                        ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0;PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache")
 endforeach()
-
-# For ThreadSanitizer, which would otherwise need one more build of the whole library.
-set(src ${PROJECT_SOURCE_DIR}/src)
-file(GLOB cache_sources CONFIGURE_DEPENDS ${src}/base/*.c ${src}/matmul/*blocking*.c)
-add_executable(matmul_cache_alone EXCLUDE_FROM_ALL test_matmul_cache.c support/mock_library.c
-               ${cache_sources} ${src}/ir/type.c ${src}/matmul/cache.c ${src}/matmul/descriptor.c
-               ${src}/matmul/plan.c)
-target_include_directories(matmul_cache_alone PRIVATE . ${src} ${XXHASH_INCLUDE_DIR})
-target_link_libraries(matmul_cache_alone PRIVATE Threads::Threads m ${CMOCKA_LIBRARY})
-set_target_properties(matmul_cache_alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_test(NAME test_random_graphs_opencl COMMAND test_random_graphs)
 set_tests_properties(test_random_graphs_opencl PROPERTIES ENVIRONMENT

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static void options_come_before_variables_and_both_are_checked(Arena *arena)
@@ -148,32 +147,6 @@ static void destroying_a_client_ends_an_endless_loop(Arena *arena)
     client_destroy(client);
     assert_int_equal(notice.status, ERR_CANCELLED);
     assert_int_equal(watched.live, 0);
-}
-
-static void the_child_of_a_fork_does_long_work(Arena *arena)
-{
-    (void)arena;
-    Client *client = open_client((ClientOptions){0});
-    Program *program = sketch_increment(client, 8, false);
-    program->kernels.items[0].work = INT64_C(1) << 40;
-    Executable *executable = load_sketch(client, program);
-    Buffer *argument = upload_ints(client, 0, INTS(1, 2, 3, 4, 5, 6, 7, 8));
-    pid_t child = fork();
-    if (child == 0) {
-        Buffer *result = run_for_result(executable, &argument, 1);
-        void *address;
-        Error error;
-        bool is_right = wait_for_buffer(result, &error) == OK &&
-                        buffer_address(result, &address, &error) == OK && ((int *)address)[7] == 9;
-        client_destroy(client);
-        _exit(!is_right);
-    }
-    int outcome;
-    assert_int_equal(waitpid(child, &outcome, 0), child);
-    assert_int_equal(outcome, 0);
-    buffer_destroy(argument);
-    executable_release(executable);
-    client_destroy(client);
 }
 
 static void a_run_on_several_devices_happens_on_all_or_none(Arena *arena)
@@ -333,7 +306,6 @@ int main(void)
         arena_test(a_failure_reaches_all_that_depends_on_it_and_nothing_else),
         arena_test(short_work_is_done_on_return),
         arena_test(destroying_a_client_ends_an_endless_loop),
-        arena_test(the_child_of_a_fork_does_long_work),
         arena_test(a_run_on_several_devices_happens_on_all_or_none),
         arena_test(many_threads_pass_buffers_between_devices),
         arena_test(each_allocation_may_fail),

@@ -1,4 +1,4 @@
-"""Rewrites the bytecode that test_bytecode.c reads, using jaxlib's serializer."""
+"""Rewrites the bytecode that the unit tests read, using jaxlib's serializer."""
 
 from pathlib import Path
 
@@ -42,3 +42,4 @@ if __name__ == "__main__":
             write(f"{name}.{version}", (HERE / f"{name}.mlir").read_text(), version)
     for name, text in SMALL_PROGRAMS.items():
         write(name, text, "1.17.0")
+    write("tiny", (HERE.parent / "errands/tiny.mlir").read_text(), "1.17.0")
