@@ -7,7 +7,6 @@ DOCS_FLAGS ?=
 
 RELEASE := build/release
 SANITIZED := build/sanitized
-RACES := build/races
 PLUGIN := libplait_pjrt.so
 REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
 C_FILES = $(shell find include src tests examples tools bench -name '*.[ch]')
@@ -56,17 +55,14 @@ test-programs: build
 	cmake -B $(RELEASE) -DPLAIT_TESTS=ON
 	cmake --build $(RELEASE)
 
-sanitize:
-	@$(REQUIRE) build test
+sanitize: test-programs
 	cmake -B $(SANITIZED) -G Ninja -DCMAKE_BUILD_TYPE=Debug -DPLAIT_TESTS=ON \
 	    -DPLAIT_SANITIZE=address,undefined $(CMAKE_FLAGS)
 	cmake --build $(SANITIZED)
 	LSAN_OPTIONS=suppressions=$(CURDIR)/tests/unit/leaks.supp:print_suppressions=0 \
 	    ctest --test-dir $(SANITIZED) --output-on-failure --parallel $(JOBS)
-	cmake -B $(RACES) -G Ninja -DCMAKE_BUILD_TYPE=Debug -DPLAIT_TESTS=ON \
-	    -DPLAIT_SANITIZE=thread $(CMAKE_FLAGS)
-	cmake --build $(RACES) --target matmul_cache_alone
-	$(RACES)/tests/unit/matmul_cache_alone
+	PLAIT_CACHE_DIR=$(CURDIR)/$(RELEASE)/cache $(RELEASE)/tests/unit/watched_races
+	$(RELEASE)/tests/unit/watched_matmul_cache
 
 bench: build .venv/has-bench
 	.venv/bin/python bench/run.py $(BENCH_FLAGS)

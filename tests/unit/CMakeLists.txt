@@ -21,6 +21,8 @@ foreach(name IN ITEMS endurance fork guest out_of_memory races)
 endforeach()
 target_link_options(test_out_of_memory PRIVATE LINKER:--wrap=malloc,--wrap=posix_memalign,--wrap=free)
 
+include(races.cmake)
+
 # Open MPI leaks by design; the test counts Plait's own allocations.
 foreach(name IN ITEMS test_comm test_graph_mesh)
   add_test(NAME ${name}_mpi

@@ -147,6 +147,19 @@ static plait_status explain(const Setting *s, Outcome *outcome)
     return status;
 }
 
+static plait_status export(const Setting *s, Outcome *outcome)
+{
+    plait_export_options options = {sizeof options, .weights = PLAIT_WEIGHTS_IN_FILE};
+    plait_exported files = {0};
+    plait_status status =
+        plait_export(s->client, s->program, s->size, &options, &files, &outcome->error);
+    if (status == PLAIT_OK && files.weights)
+        NOTE(outcome, files.weights, files.weights_size);
+    plait_free(s->client, files.weights);
+    note_text(s, status, files.header, outcome);
+    return note_text(s, status, files.source, outcome);
+}
+
 static void ignore_event(void *user, const plait_error *failure)
 {
     (void)user, (void)failure;
@@ -276,6 +289,7 @@ const Errand errands[] = {
     {"save", save_and_load, TINY, "compiled", "cpu", GIVEN_EXECUTABLE},
     {"explain", explain, TINY, "compiled", "cpu", GIVEN_EXECUTABLE},
     {"explain pipeline", explain, PIPELINE, "compiled", "cpu:2", GIVEN_EXECUTABLE},
+    {"export", export, TINY, "auto", "cpu", GIVEN_CLIENT},
     {"trace", trace, SHARDED, "auto", "cpu:2", GIVEN_CLIENT},
     {"plugin's client", plugin_create, NULL, "auto", "cpu:2", GIVEN_PLUGIN},
     {"plugin", plugin_compile_and_run, TINY, "compiled", "cpu", GIVEN_PLUGIN},
