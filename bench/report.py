@@ -59,7 +59,7 @@ def summary(name: str, rows: list[Row]) -> list[str]:
 def tables(rows: list[Row]) -> str:
     names = dict.fromkeys(row.group for row in rows)
     groups = {f"`{name}/*`": [row for row in rows if row.group == name] for name in names}
-    standard = [row for row in rows if row.group not in ("f64", "report", "library")]
+    standard = [row for row in rows if row.group not in ("everyday", "f64", "report", "library")]
     parts = {"the standard workloads": standard, **groups}
     overview = table(
         ["Programs", "Count", "Speed", "Median", "Worst", "Compile", "Compile, warm"],
