@@ -9,12 +9,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
 import report
-from measure import Measurement, measure_jax, median_seconds
+from measure import Measurement, measure_jax
 from programs import WORKLOADS, reports, standard
 from programs.registry import Program, add, normal
 from run import apart, best
@@ -98,6 +99,15 @@ def every_core_busy() -> Iterator[None]:
             hog.wait()
 
 
+def mean_seconds(call: Callable[[], None], budget: float) -> float:
+    """A median would show only whether most calls fit in one time slice."""
+    start, calls = time.perf_counter(), 0
+    while time.perf_counter() - start < budget:
+        call()
+        calls += 1
+    return (time.perf_counter() - start) / calls
+
+
 def slowdown(name: str, rounds: int) -> float:
     """Runs in a child. Idle and busy spells alternate, since the machine's own speed drifts."""
     jax.config.update("jax_platforms", "cpu,plait")
@@ -110,9 +120,9 @@ def slowdown(name: str, rounds: int) -> float:
     call()
     ratios = []
     for _ in range(rounds):
-        idle = median_seconds(call, 0.2)
+        idle = mean_seconds(call, 0.2)
         with every_core_busy():
-            ratios.append(median_seconds(call, 0.4) / idle)
+            ratios.append(mean_seconds(call, 0.4) / idle)
     return statistics.median(ratios)
 
 
