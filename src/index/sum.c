@@ -77,7 +77,8 @@ static void add_term(Sum *sum, const Index *atom, int64_t factor)
 {
     IndexTerm *terms = terms_of(sum);
     int at = 0;
-    while (at < sum->count && terms[at].atom->id < atom->id)
+    /* While an index moves between pools, two atoms may share an id. They keep their order. */
+    while (at < sum->count && terms[at].atom != atom && terms[at].atom->id <= atom->id)
         at++;
     if (at < sum->count && terms[at].atom == atom) {
         terms[at].factor += factor;

@@ -82,6 +82,18 @@ static void simplification_keeps_values_and_bounds(Arena *arena)
     }
 }
 
+/* Their order once changed at each step of the simplifier, which therefore never ended. */
+static void variables_of_two_pools_may_share_an_id(Arena *arena)
+{
+    IndexPool old = {.arena = arena}, pool = {.arena = arena};
+    const Index *x = index_variable(&old, 0, 191, NULL), *y = index_variable(&pool, 0, 4, NULL);
+    const Index *sum = index_add(&pool, x, y);
+    assert_ptr_equal(index_affine(&pool, sum, 1, 0), sum);
+    assert_ptr_equal(index_subtract(&pool, index_subtract(&pool, sum, x), y),
+                     index_constant(&pool, 0));
+    assert_int_equal(index_mod(&pool, sum, 2)->max, 1);
+}
+
 static void reshapes_cancel(Arena *arena)
 {
     IndexPool pool = {.arena = arena};
@@ -130,6 +142,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         arena_test(simplification_keeps_values_and_bounds),
+        arena_test(variables_of_two_pools_may_share_an_id),
         arena_test(reshapes_cancel),
         arena_test(aligned_lanes_leave_quotients_and_tests),
         arena_test(prints_as_c),
