@@ -23,6 +23,10 @@ static void put_in_order(Node *node)
     if (!op_has(node->op, TRAIT_COMMUTES))
         return;
     Value *left = node_operand(node, 0), *right = node_operand(node, 1);
+    /* Of two complex numbers that tie or hold NaNs, these give the first. */
+    if ((node->op == OP_MAXIMUM || node->op == OP_MINIMUM) &&
+        element_is(left->type.element, CLASS_COMPLEX))
+        return;
     int left_order = splat_element(left) != NULL, right_order = splat_element(right) != NULL;
     if (left_order == right_order ? left->id > right->id : left_order) {
         node->operands.items[0] = right;
