@@ -4,6 +4,7 @@
 #include "base/arith.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
@@ -12,6 +13,9 @@
 #include <unistd.h>
 
 enum { BLOCK_SIZE = 1 << 16, EMPTY_ARCHIVE_SIZE = 22 };
+
+/* Arrays that are merely of a wrong type or shape should be read, and named as such. */
+enum { MOST_GROWTH = 4, SPARE_BYTES = 32 << 20 };
 
 bool is_archive(const Text *contents)
 {
@@ -24,6 +28,7 @@ typedef struct Unpacking {
     unzFile zip;
     NamedFiles *members;
     Error *error;
+    int64_t wanted_bytes, unpacked_bytes;
 } Unpacking;
 
 static Status refuse_damage(const Unpacking *work, const char *name, int code)
@@ -49,8 +54,15 @@ static Status unpack_member(Unpacking *work)
         return fail(work->error, ERR_INVALID,
                     "%s: it is encrypted, or compressed otherwise than by deflate", member.name);
     code = unzOpenCurrentFile(work->zip);
-    while (code >= UNZ_OK && (code = unzReadCurrentFile(work->zip, block, BLOCK_SIZE)) > 0)
+    while (code >= UNZ_OK && (code = unzReadCurrentFile(work->zip, block, BLOCK_SIZE)) > 0) {
+        work->unpacked_bytes += code;
+        if ((work->unpacked_bytes - SPARE_BYTES) / MOST_GROWTH > work->wanted_bytes)
+            return fail(work->error, ERR_INVALID,
+                        "%s: the archive unpacks to more than %" PRId64
+                        " bytes, but main's arguments take %" PRId64,
+                        member.name, work->unpacked_bytes - code, work->wanted_bytes);
         text_append(&member.contents, block, (size_t)code);
+    }
     if (code == UNZ_OK)
         code = unzCloseCurrentFile(work->zip);
     if (code != UNZ_OK || member.contents.length != facts.uncompressed_size)
@@ -79,7 +91,8 @@ static void *open_in_memory(void *unused, const void *text, int mode)
     return fmemopen(contents->chars, contents->length, "rb");
 }
 
-Status unpack_archive(Arena *arena, const NamedFile *archive, NamedFiles *members, Error *error)
+Status unpack_archive(Arena *arena, const NamedFile *archive, int64_t wanted_bytes,
+                      NamedFiles *members, Error *error)
 {
     const Text *contents = &archive->contents;
     /* minizip takes an archive with no members for a damaged one. */
@@ -88,7 +101,8 @@ Status unpack_archive(Arena *arena, const NamedFile *archive, NamedFiles *member
     zlib_filefunc64_def functions;
     fill_fopen64_filefunc(&functions);
     functions.zopen64_file = open_in_memory;
-    Unpacking work = {arena, archive->name, unzOpen2_64(contents, &functions), members, error};
+    Unpacking work = {
+        arena, archive->name, unzOpen2_64(contents, &functions), members, error, wanted_bytes, 0};
     if (!work.zip)
         return refuse_damage(&work, archive->name, UNZ_BADZIPFILE);
     Status status = arena_guard(arena, error, unpack_members, &work);

@@ -6,6 +6,7 @@
 #include "base/vec.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Appends to `contents`. A file that cannot be read is bad input: ERR_INVALID. */
 Status load_file(const char *path, Text *contents, Error *error);
@@ -20,8 +21,10 @@ typedef VEC(NamedFile) NamedFiles;
 
 bool is_archive(const Text *contents);
 
-/* Appends the members in their stored order, each named `archive:member`. */
-Status unpack_archive(Arena *arena, const NamedFile *archive, NamedFiles *members, Error *error);
+/* Appends the members in their stored order, each named `archive:member`. A small archive can hold
+ * a vast amount, so this gives up at many times `wanted_bytes`. */
+Status unpack_archive(Arena *arena, const NamedFile *archive, int64_t wanted_bytes,
+                      NamedFiles *members, Error *error);
 Status save_archive(const char *path, NamedFiles members, Error *error);
 
 #endif

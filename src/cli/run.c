@@ -1,4 +1,5 @@
 /* plait run: arrays from files in, results printed or saved. Tokens are neither given nor saved. */
+#include "base/arith.h"
 #include "cli/command.h"
 #include "cli/file.h"
 #include "ir/print_attr.h"
@@ -10,11 +11,14 @@ typedef VEC(HostArray) HostArrays;
 
 static Status load_inputs(Command *command, NamedFiles *inputs)
 {
+    int64_t wanted = 0;
+    for (int at = 0; at < plait_argument_count(command->executable); at++)
+        wanted = min_i64(wanted + type_bytes(argument_type(command, at)), INT64_MAX / 2);
     for (int at = 1; at < command->file_count; at++) {
         NamedFile file = {command->files[at], {.arena = command->arena}};
         TRY(load_file(file.name, &file.contents, command->error));
         if (is_archive(&file.contents))
-            TRY(unpack_archive(command->arena, &file, inputs, command->error));
+            TRY(unpack_archive(command->arena, &file, wanted, inputs, command->error));
         else
             vec_push(command->arena, inputs, file);
     }

@@ -36,5 +36,5 @@ Status read_module(Arena *arena, const char *name, const void *bytes, size_t siz
         TRY(read_text(arena, name, bytes, size, module, error));
     FOR_EACH (function, (*module)->functions)
         restore_newer_operations(function->body);
-    return verify_module(*module, error);
+    return verify_input(*module, error);
 }

@@ -6,15 +6,12 @@
 
 #include <string.h>
 
-/* Calls can double a program at each level, so a short text could otherwise fill all memory. */
-enum { MOST_ADDED_NODES = 1 << 21 };
-
 typedef struct Inliner {
     Module *module;
     Arena *scratch;
     Table functions;
     Values *leaves; /* by the id of a source value */
-    int64_t nodes_left;
+
     const Location *call; /* whose callee is being copied, if any is */
     Error *error;
 } Inliner;
@@ -74,7 +71,7 @@ static const Region *callee_body(const Inliner *in, const Node *node)
 }
 
 /* Walks as copy_region will, but builds nothing, so that a refusal is quick. */
-static Status check_growth(Inliner *in, const Region *region, int depth, Frames *frames)
+static Status check_nesting(Inliner *in, const Region *region, int depth, Frames *frames)
 {
     int base = frames->count;
     vec_push(in->scratch, frames, (Frame){.region = region});
@@ -85,15 +82,12 @@ static Status check_growth(Inliner *in, const Region *region, int depth, Frames 
             continue;
         }
         const Node *node = frame->region->nodes.items[frame->next++];
-        if (--in->nodes_left < 0)
-            return fail_at(in->error, ERR_UNSUPPORTED, node,
-                           "inlining the program's calls would add more than %d operations",
-                           MOST_ADDED_NODES);
+
         if (node->regions.count && depth + 1 >= MAX_NESTING)
             return fail_at(in->error, ERR_UNSUPPORTED, node,
                            "with calls inlined, regions would nest more than %d deep", MAX_NESTING);
         FOR_EACH (inner, node->regions)
-            TRY(check_growth(in, inner, depth + 1, frames));
+            TRY(check_nesting(in, inner, depth + 1, frames));
         const Region *body = callee_body(in, node);
         if (body)
             vec_push(in->scratch, frames, (Frame){.region = body});
@@ -282,15 +276,6 @@ static void copy_nodes(Inliner *in, Builder *b, const Region *region)
     in->call = outer_call;
 }
 
-static int64_t node_count(const Region *region)
-{
-    int64_t count = region->nodes.count;
-    FOR_EACH (node, region->nodes)
-        FOR_EACH (inner, node->regions)
-            count += node_count(inner);
-    return count;
-}
-
 static void replace_body(Inliner *in, Function *entry)
 {
     const Region *source = entry->body;
@@ -306,13 +291,10 @@ static void replace_body(Inliner *in, Function *entry)
 
 Status inline_calls(Module *module, Function *entry, Error *error)
 {
-    Inliner in = {module, arena_child(module->arena), .nodes_left = MOST_ADDED_NODES,
-                  .error = error};
-    FOR_EACH (function, module->functions) {
+    Inliner in = {module, arena_child(module->arena), .error = error};
+    FOR_EACH (function, module->functions)
         table_add(in.scratch, &in.functions, name_hash(function->name), function);
-        in.nodes_left += node_count(function->body);
-    }
-    Status status = check_growth(&in, entry->body, 0, &(Frames){0});
+    Status status = check_nesting(&in, entry->body, 0, &(Frames){0});
     if (status == OK)
         replace_body(&in, entry);
     arena_destroy(in.scratch);

@@ -179,24 +179,6 @@ static void locations_survive_inlining_and_rewriting(Arena *arena)
     assert_int_equal(vec_last(body->nodes)->location.line, 12);
 }
 
-static void calls_that_double_at_each_level_are_refused(Arena *arena)
-{
-    Text functions = {.arena = arena};
-    for (int level = 0; level < 40; level++)
-        text_printf(&functions,
-                    "func.func private @f%d%s { %%a = call @f%d(%%x) : (<4xf32>) -> <4xf32>"
-                    "%%r = call @f%d(%%a) : (<4xf32>) -> <4xf32> %s }\n",
-                    level, UNARY, level + 1, level + 1, RETURN_R);
-    text_add(&functions, "func.func private @f40" UNARY "{ %r = $abs %x : <4xf32>" RETURN_R "}");
-    SimplifyCase test = {UNARY, "%r = call @f0(%x) : (<4xf32>) -> <4xf32>" RETURN_R,
-                         .functions = text_string(&functions)};
-    Error error;
-    SimplifyOptions options = {&system_allocator, &target_with_fma, true};
-    assert_int_equal(simplify_module(read_simplify_case(arena, &test), &options, &error),
-                     ERR_UNSUPPORTED);
-    assert_non_null(strstr(error.message, "inlining"));
-}
-
 /* The slice could follow the chain to its start, one rule inside another. */
 static void long_chains_do_not_deepen_the_stack(Arena *arena)
 {
@@ -297,7 +279,7 @@ int main(void)
         arena_test(cases_are_resolved_where_they_can_be),
         arena_test(reducers_own_their_constants),
         arena_test(locations_survive_inlining_and_rewriting),
-        arena_test(calls_that_double_at_each_level_are_refused),
+        
         arena_test(long_chains_do_not_deepen_the_stack),
         arena_test(running_out_of_memory_while_folding_is_reported),
         arena_test(tuples_in_mains_signature_are_kept),

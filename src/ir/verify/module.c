@@ -12,6 +12,8 @@ typedef struct Routine {
     VEC(struct Routine *) callees;
     int next_callee;
     bool is_on_path;
+    /* Its own at first, and once it has been searched, with its calls inlined. */
+    int64_t operations, values;
 } Routine;
 
 typedef struct Verifier {
@@ -20,6 +22,7 @@ typedef struct Verifier {
     Error *error;
     Table routines_by_name;
     Routine *current;
+    bool limits_size;
     /* By value id. */
     bool *was_defined;
     const Value **in_scope;
@@ -106,6 +109,31 @@ static Status note_call(Verifier *verifier, const Attr *symbol, const Function *
     return OK;
 }
 
+static int64_t count_parts(Type type)
+{
+    int64_t count = 1;
+    for (int m = 0; m < type.member_count; m++)
+        count += count_parts(type.members[m]);
+    return count;
+}
+
+static void add_values(Verifier *verifier, Values values)
+{
+    for (int at = 0; at < values.count && verifier->current->values <= MAX_VALUES; at++)
+        verifier->current->values += count_parts(values.items[at]->type);
+}
+
+static Status check_size(const Verifier *verifier, const Routine *routine)
+{
+    bool has_many_operations = routine->operations > MAX_OPERATIONS;
+    if (!verifier->limits_size || (!has_many_operations && routine->values <= MAX_VALUES))
+        return OK;
+    error_set(verifier->error, ERR_UNSUPPORTED, "with its calls inlined, it has more than %d %s",
+              has_many_operations ? MAX_OPERATIONS : MAX_VALUES,
+              has_many_operations ? "operations" : "operands and results");
+    return blame_function(verifier->error, routine->function);
+}
+
 static Status verify_operation(Verifier *verifier, const Node *node)
 {
     Check check = {verifier->scratch, verifier->error, .node = node};
@@ -127,9 +155,16 @@ static Status verify_region(Verifier *verifier, const Region *region, int depth,
     if (depth > MAX_NESTING)
         return fail_at(verifier->error, ERR_UNSUPPORTED, owner, "regions nest more than %d deep",
                        MAX_NESTING);
+    add_values(verifier, region->parameters);
+    add_values(verifier, region->results);
+    TRY(check_size(verifier, verifier->current));
     TRY(blamed(verifier, owner, define_values(verifier, region->parameters, NULL)));
     set_in_scope(verifier, region->parameters, true);
     FOR_EACH (node, region->nodes) {
+        verifier->current->operations++;
+        add_values(verifier, node->operands);
+        add_values(verifier, node->results);
+        TRY(check_size(verifier, verifier->current));
         FOR_EACH (inner, node->regions)
             TRY(verify_region(verifier, inner, depth + 1, node));
         TRY(blamed(verifier, node, verify_operation(verifier, node)));
@@ -142,8 +177,19 @@ static Status verify_region(Verifier *verifier, const Region *region, int depth,
     return OK;
 }
 
+/* Calls can double a program at each level, so a short text could otherwise fill all memory. */
+static Status inline_sizes(const Verifier *verifier, Routine *caller)
+{
+    for (; verifier->limits_size && caller->callees.count; caller->callees.count--) {
+        caller->operations += vec_last(caller->callees)->operations;
+        caller->values += vec_last(caller->callees)->values;
+        TRY(check_size(verifier, caller));
+    }
+    return OK;
+}
+
 /* A depth-first search. A routine that was searched before has no callees left to follow. */
-static Status refuse_recursion(Verifier *verifier, Routine *routines, int count)
+static Status verify_calls(Verifier *verifier, Routine *routines, int count)
 {
     Routine **path = NEW_ARRAY(verifier->scratch, Routine *, count);
     for (int root = 0; root < count; root++) {
@@ -152,6 +198,7 @@ static Status refuse_recursion(Verifier *verifier, Routine *routines, int count)
             Routine *caller = path[length - 1];
             caller->is_on_path = caller->next_callee < caller->callees.count;
             if (!caller->is_on_path) {
+                TRY(inline_sizes(verifier, caller));
                 length--;
                 continue;
             }
@@ -184,15 +231,26 @@ static Status verify_functions(Verifier *verifier)
         verifier->current = &routines[at];
         TRY(verify_region(verifier, routines[at].function->body, 0, NULL));
     }
-    return refuse_recursion(verifier, routines, count);
+    return verify_calls(verifier, routines, count);
 }
 
-Status verify_module(const Module *module, Error *error)
+static Status verify(const Module *module, bool limits_size, Error *error)
 {
-    Verifier verifier = {module, arena_child(module->arena), .error = error};
+    Verifier verifier = {module, arena_child(module->arena), .error = error,
+                         .limits_size = limits_size};
     verifier.was_defined = NEW_ARRAY(verifier.scratch, bool, module->value_count);
     verifier.in_scope = NEW_ARRAY(verifier.scratch, const Value *, module->value_count);
     Status status = verify_functions(&verifier);
     arena_destroy(verifier.scratch);
     return status;
+}
+
+Status verify_module(const Module *module, Error *error)
+{
+    return verify(module, false, error);
+}
+
+Status verify_input(const Module *module, Error *error)
+{
+    return verify(module, true, error);
 }

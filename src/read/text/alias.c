@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { ALIAS_GROWTH = 64, ALIAS_ALLOWANCE = 1 << 20 };
+
 static bool has_name(const void *entry, const void *key)
 {
     const Span *a = &((const Alias *)entry)->name, *b = key;
@@ -72,14 +74,18 @@ const char *enter_alias(Parser *parser, const Alias *alias)
     if (parser->in_alias)
         parser_fail(parser, "%.*s is used in another alias, which only locations may be",
                     SHOWN(alias->name));
+    /* Nor may a long one be read again and again. */
+    ptrdiff_t allowance = ALIAS_ALLOWANCE + ALIAS_GROWTH * (parser->end - parser->start);
+    if (parser->alias_bytes > allowance)
+        parser_fail(parser, "aliases expand the text more than %d times", ALIAS_GROWTH);
     const char *resume = parser->at;
-    parser->at = alias->definition;
-    parser->in_alias = true;
+    parser->at = parser->in_alias = alias->definition;
     return resume;
 }
 
 void leave_alias(Parser *parser, const char *resume)
 {
+    parser->alias_bytes += parser->at - parser->in_alias;
     parser->at = resume;
-    parser->in_alias = false;
+    parser->in_alias = NULL;
 }

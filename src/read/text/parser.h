@@ -33,7 +33,8 @@ typedef struct Parser {
     const char *operation; /* where the name of the innermost open operation starts, or NULL */
     struct Scope *scope;
     Table values, aliases, types;
-    bool in_alias;
+    const char *in_alias;  /* the definition that is being read, if any */
+    ptrdiff_t alias_bytes; /* read so far */
 
     /* Lines are counted as far as `counted`. */
     const char *counted, *line_start;
