@@ -1,7 +1,7 @@
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
 # An archive, so that each test links only the objects that it uses.
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(plait_test_support STATIC ${support_sources})
 target_include_directories(plait_test_support PUBLIC .)
 target_link_libraries(plait_test_support PUBLIC plait_core ${CMOCKA_LIBRARY})
@@ -31,6 +31,12 @@ foreach(name IN ITEMS test_comm test_graph_mesh)
                        ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0;PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache")
 endforeach()
 
-add_test(NAME test_random_graphs_opencl COMMAND test_random_graphs)
-set_tests_properties(test_random_graphs_opencl PROPERTIES ENVIRONMENT
-  "PLAIT_CACHE_DIR=${CMAKE_BINARY_DIR}/cache;PLAIT_DEVICES=opencl;PLAIT_ISA=generic;PLAIT_RANDOM_COUNT=2")
+# Optimizing an instrumented kernel takes long, and can only hide a fault from the sanitizers.
+if(PLAIT_SANITIZE)
+  set_tests_properties(test_random_graphs PROPERTIES ENVIRONMENT
+                       PLAIT_CC=${PROJECT_SOURCE_DIR}/tests/fuzz/quick_cc.sh)
+else()
+  add_test(NAME test_random_graphs_opencl COMMAND test_random_graphs)
+  set_tests_properties(test_random_graphs_opencl PROPERTIES ENVIRONMENT
+                       "PLAIT_DEVICES=opencl;PLAIT_ISA=generic;PLAIT_RANDOM_COUNT=4")
+endif()

@@ -1,6 +1,6 @@
 #include "support/merge_oracles.h"
 
-#include "support/random_builder.h"
+#include "support/generator/builder.h"
 
 MergeProblem empty_problem(int argument_count)
 {

@@ -74,9 +74,11 @@ static int64_t place_in_whole(const ShardedType *type, int device, int64_t at)
     return place;
 }
 
-static void *cut(Arena *arena, const ShardedType *type, int device, const char *whole)
+void *shard_of(Arena *arena, const ShardedType *type, int device, const char *whole)
 {
     int64_t size = element_bytes(type->local.element), count = type_count(type->local);
+    if (type_equal(type->local, type->global) && count && place_in_whole(type, device, 0) == 0)
+        return arena_copy(arena, whole, (size_t)count, (size_t)size);
     char *shard = NEW_ARRAY(arena, char, count *size);
     for (int64_t at = 0; at < count && place_in_whole(type, device, 0) >= 0; at++)
         memcpy(shard + at * size, whole + place_in_whole(type, device, at) * size, (size_t)size);
@@ -108,7 +110,7 @@ void **run_whole(Arena *arena, Executable *executable, void *const *arguments)
     for (int device = 0; device < devices; device++) {
         shards[device] = NEW_ARRAY(arena, void *, distribution->arguments.count);
         FOR_EACH (type, distribution->arguments)
-            shards[device][type_at] = cut(arena, &type, device, arguments[type_at]);
+            shards[device][type_at] = shard_of(arena, &type, device, arguments[type_at]);
     }
     shards = run_shards(arena, executable, shards);
     void **results = NEW_ARRAY(arena, void *, distribution->results.count);

@@ -13,6 +13,9 @@ Executable *compile_text(Client *client, const char *text);
 /* Runs on `shards[device][argument]`, and gives the results likewise. */
 void ***run_shards(Arena *arena, Executable *executable, void **const *shards);
 
+/* The part of a whole array that one device holds. */
+void *shard_of(Arena *arena, const ShardedType *type, int device, const char *whole);
+
 /* Cuts each argument as the program asks, and joins each result. The devices that hold the same
  * part of a result must hold the same bytes. */
 void **run_whole(Arena *arena, Executable *executable, void *const *arguments);

@@ -1,5 +1,5 @@
 /* Gathers and scatters, with any dimension numbers. */
-#include "support/random_builder.h"
+#include "support/generator/builder.h"
 
 typedef struct Indexing {
     List sizes;                  /* of a window, along each axis of the table */
@@ -127,10 +127,15 @@ void step_gather(Builder *builder)
         return;
     Indexing indexing = choose_indexing(builder, table, component_count(builder, table));
     Tensor *starts = any_indices(builder, &indexing);
+    Tensors operands = TENSORS(builder, table, starts);
+    bool is_dynamic = takes_shapes(builder);
+    if (is_dynamic)
+        vec_push(builder->arena, &operands, shape_operand(builder, indexing.sizes));
     const char *details =
-        FORMAT(builder, "{dimension_numbers = #stablehlo.gather<%s>, slice_sizes = %s}",
-               numbers_text(builder, &indexing, names), array_text(builder, indexing.sizes));
-    publish(builder, emit(builder, "gather", TENSORS(builder, table, starts), details,
+        FORMAT(builder, "{dimension_numbers = #stablehlo.gather<%s>%s%s}",
+               numbers_text(builder, &indexing, names), is_dynamic ? "" : ", slice_sizes = ",
+               is_dynamic ? "" : array_text(builder, indexing.sizes));
+    publish(builder, emit(builder, is_dynamic ? "dynamic_gather" : "gather", operands, details,
                           type_of(builder, table->type.element, indexing.windows), table->facts));
 }
 
@@ -144,16 +149,21 @@ void step_scatter(Builder *builder)
         return;
     Element element = table->type.element;
     int choice = below(builder, 4);
-    bool overwrites = choice == 0, adds = choice > 1, is_unique = overwrites || one_in(builder, 5);
+    bool overwrites = choice == 0, adds = choice > 1 || is_complex(table),
+         is_unique = overwrites || one_in(builder, 5);
     Indexing indexing =
         choose_indexing(builder, table, is_unique ? 1 : component_count(builder, table));
     Tensor *starts =
         is_unique ? distinct_indices(builder, &indexing) : any_indices(builder, &indexing);
     Tensor *updates = operand(builder, element, indexing.windows);
+    if (adds && !is_unique) {
+        table = is_wild(table) ? tamed(builder, table) : table;
+        updates = summable(builder, updates);
+    }
     Facts facts = either(table->facts, updates->facts);
     if (adds)
-        facts =
-            total_facts(element, element, facts, is_unique ? 2 : 1 + list_product(indexing.batch));
+        facts = is_unique ? rounded(element, sum_facts(facts, facts))
+                          : total_facts(element, element, facts, 1 + list_product(indexing.batch));
     const char *details = FORMAT(
         builder, "(%s) {scatter_dimension_numbers = #stablehlo.scatter<%s>, unique_indices = %s}",
         combiner_text(builder,
@@ -162,6 +172,7 @@ void step_scatter(Builder *builder)
                                  : "maximum",
                       element),
         numbers_text(builder, &indexing, names), is_unique ? "true" : "false");
-    publish(builder, emit(builder, "scatter", TENSORS(builder, table, starts, updates), details,
-                          table->type, facts));
+    Tensor *result = emit(builder, "scatter", TENSORS(builder, table, starts, updates), details,
+                          table->type, facts);
+    publish(builder, sum_of(result, updates));
 }

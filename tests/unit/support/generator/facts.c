@@ -1,9 +1,7 @@
 /* Forward error analysis. Data starts as small multiples of a power of two, so most sums and
  * products are exact in any order; where one may not be, its worst error is carried along. */
 #include "ir/float_format.h"
-#include "support/random_builder.h"
-
-#include <math.h>
+#include "support/generator/builder.h"
 
 #define FINEST_GRAIN 0x1p-12 /* well above f16's subnormals */
 #define F16_SPACING 0x1p-24  /* of those subnormals */
@@ -13,7 +11,7 @@ enum { FUNCTION_ULPS = 8 }; /* of two engines together */
 /* The widest spacing of neighbouring values, relative to their size. */
 static double spacing(Element element)
 {
-    return ldexp(1, -float_format(element).mantissa_bits);
+    return ldexp(1, -float_format(element_part(element)).mantissa_bits);
 }
 
 static bool is_representable(Element element, Facts facts)
@@ -27,6 +25,11 @@ Facts exactly(double bound)
     return (Facts){.bound = bound, .grain = 1};
 }
 
+Facts facts_in(Element element, Facts facts)
+{
+    return element == ELEMENT_F8E8M0FNU ? (Facts){INFINITY, facts.error, 1} : facts;
+}
+
 Facts either(Facts a, Facts b)
 {
     return (Facts){fmax(a.bound, b.bound), fmax(a.error, b.error), fmin(a.grain, b.grain)};
@@ -37,19 +40,21 @@ Facts sum_facts(Facts a, Facts b)
     return (Facts){a.bound + b.bound, a.error + b.error, fmin(a.grain, b.grain)};
 }
 
-Facts product_facts(Facts a, Facts b)
+Facts product_facts(Element element, Facts a, Facts b)
 {
-    bool is_lost = isinf(a.error) || isinf(b.error);
-    return (Facts){a.bound * b.bound, is_lost ? INFINITY : a.error * b.bound + b.error * a.bound,
+    if (isinf(a.bound) || isinf(b.bound))
+        return (Facts){INFINITY, a.error > 0 || b.error > 0 ? INFINITY : 0, 1};
+    double terms = element_is(element, CLASS_COMPLEX) ? 2 : 1;
+    return (Facts){terms * a.bound * b.bound, terms * (a.error * b.bound + b.error * a.bound),
                    a.grain * b.grain};
 }
 
 static Facts after_rounding(Element element, Facts facts, bool is_certain)
 {
-    if (!element_is(element, CLASS_FLOAT))
+    if (!element_is(element, CLASS_INEXACT))
         return exactly(element == ELEMENT_BOOL ? 1 : INFINITY);
-    if (!(facts.bound <= (element == ELEMENT_F16 ? 6e4 : 1e12)))
-        return (Facts){INFINITY, INFINITY, 1};
+    if (element_bits(element) == 8 || !(facts.bound <= (element == ELEMENT_F16 ? 6e4 : 1e12)))
+        return (Facts){INFINITY, facts.error == 0 && is_certain ? 0 : INFINITY, 1};
     if (is_representable(element, facts))
         return facts;
     double step = facts.bound * spacing(element) + (element == ELEMENT_F16 ? F16_SPACING : 0);
@@ -66,14 +71,17 @@ Facts rounded(Element element, Facts facts)
 
 Facts perhaps_rounded(Element element, Facts facts)
 {
-    return after_rounding(element, facts, false);
+    Facts result = after_rounding(element, facts, element_bits(element) < 32);
+    /* Each part is two products and a sum. */
+    result.error *= element_is(element, CLASS_COMPLEX) ? 2 : 1;
+    return result;
 }
 
 Facts total_facts(Element element, Element accumulator, Facts term, int64_t count)
 {
     double terms = (double)max_i64(count, 1);
     Facts total = {term.bound * terms, term.error * terms, term.grain};
-    if (element_is(element, CLASS_FLOAT) && !is_representable(accumulator, total)) {
+    if (element_is(element, CLASS_INEXACT) && !is_representable(accumulator, total)) {
         double drift = total.bound * expm1(terms * spacing(accumulator));
         total.error += drift;
         total.bound += drift;
@@ -89,12 +97,14 @@ Facts smooth_facts(Element element, Facts operand, double bound, double slope)
 
 Element accumulator_of(Element element)
 {
-    return element == ELEMENT_F16 || element == ELEMENT_BF16 ? ELEMENT_F32 : element;
+    return element_is(element, CLASS_FLOAT) && element_bits(element) < 32 ? ELEMENT_F32 : element;
 }
 
 /* A tolerance near the size of the values would let any result pass. */
-bool is_worth_checking(const Tensor *tensor)
+bool is_worth_checking(const Builder *builder, const Tensor *tensor)
 {
+    if (builder->is_wild)
+        return is_exact(tensor);
     double share = element_bits(tensor->type.element) == 16 ? 0x1p-5 : 0x1p-13;
     return !is_float(tensor) ||
            (isfinite(tensor->facts.bound) && tensor->facts.error <= tensor->facts.bound * share);

@@ -1,22 +1,26 @@
 /* Steps that move elements without computing. */
-#include "support/random_builder.h"
+#include "support/generator/builder.h"
 
 static Tensor *view(Builder *builder, const char *op, Tensor *x, const char *key, List value,
-                    List dims)
+                    List dims, bool has_dynamic_form)
 {
     const char *details = key ? FORMAT(builder, "{%s = %s}", key, array_text(builder, value)) : "";
-    return emit(builder, op, TENSORS(builder, x), details, type_of(builder, x->type.element, dims),
-                x->facts);
+    Tensors operands = TENSORS(builder, x);
+    if (has_dynamic_form && takes_shapes(builder)) {
+        op = FORMAT(builder, "dynamic_%s", op);
+        vec_push(builder->arena, &operands, shape_operand(builder, dims));
+    }
+    return emit(builder, op, operands, details, type_of(builder, x->type.element, dims), x->facts);
 }
 
 Tensor *broadcast(Builder *builder, Tensor *x, List dims, List axes)
 {
-    return view(builder, "broadcast_in_dim", x, "broadcast_dimensions", axes, dims);
+    return view(builder, "broadcast_in_dim", x, "broadcast_dimensions", axes, dims, true);
 }
 
 Tensor *reshaped(Builder *builder, Tensor *x, List dims)
 {
-    return view(builder, "reshape", x, NULL, dims, dims);
+    return view(builder, "reshape", x, NULL, dims, dims, true);
 }
 
 Tensor *transposed(Builder *builder, Tensor *x, List permutation)
@@ -24,12 +28,21 @@ Tensor *transposed(Builder *builder, Tensor *x, List permutation)
     List dims = {0};
     for (int d = 0; d < permutation.count; d++)
         list_add(&dims, x->type.dims[permutation.at[d]]);
-    return view(builder, "transpose", x, "permutation", permutation, dims);
+    return view(builder, "transpose", x, "permutation", permutation, dims, false);
 }
 
 Tensor *reversed(Builder *builder, Tensor *x, List axes)
 {
-    return view(builder, "reverse", x, "dimensions", axes, dims_of(x));
+    return view(builder, "reverse", x, "dimensions", axes, dims_of(x), false);
+}
+
+static Tensors with_lists(Builder *builder, Tensors operands, const List lists[3])
+{
+    for (int at = 0; at < 3; at++) {
+        Tensor *list = shape_operand(builder, lists[at]);
+        vec_push(builder->arena, &operands, converted(builder, list, ELEMENT_I64));
+    }
+    return operands;
 }
 
 static Tensor *sliced(Builder *builder, Tensor *x, List starts, List limits, List strides)
@@ -37,6 +50,10 @@ static Tensor *sliced(Builder *builder, Tensor *x, List starts, List limits, Lis
     List dims = {0};
     for (int d = 0; d < starts.count; d++)
         list_add(&dims, ceil_div(limits.at[d] - starts.at[d], strides.at[d]));
+    if (takes_shapes(builder))
+        return emit(builder, "real_dynamic_slice",
+                    with_lists(builder, TENSORS(builder, x), (List[]){starts, limits, strides}), "",
+                    type_of(builder, x->type.element, dims), x->facts);
     const char *details = FORMAT(builder, "{start_indices = %s, limit_indices = %s, strides = %s}",
                                  array_text(builder, starts), array_text(builder, limits),
                                  array_text(builder, strides));
@@ -64,6 +81,10 @@ static Tensor *padded(Builder *builder, Tensor *x, Tensor *fill, List lows, List
     List dims = {0};
     for (int d = 0; d < lows.count; d++)
         list_add(&dims, lows.at[d] + spread_extent(x->type.dims[d], gaps.at[d]) + highs.at[d]);
+    if (takes_shapes(builder))
+        return emit(builder, "dynamic_pad",
+                    with_lists(builder, TENSORS(builder, x, fill), (List[]){lows, highs, gaps}), "",
+                    type_of(builder, x->type.element, dims), either(x->facts, fill->facts));
     const char *details =
         FORMAT(builder, "{edge_padding_low = %s, edge_padding_high = %s, interior_padding = %s}",
                array_text(builder, lows), array_text(builder, highs), array_text(builder, gaps));
@@ -300,4 +321,35 @@ void step_dynamic_update(Builder *builder)
     if (one_in(builder, 3))
         update = combined(builder, update, dynamic_slice(builder, x, sizes, NULL));
     publish(builder, dynamic_update(builder, x, update, NULL));
+}
+
+void step_windows(Builder *builder)
+{
+    Tensor *x = pick(builder);
+    if (2 * x->type.rank > MOST_AXES || !type_count(x->type))
+        return;
+    List dims = {.count = 2 * x->type.rank}, strides = {0}, steps = {0};
+    for (int d = 0; d < x->type.rank; d++) {
+        int64_t extent = x->type.dims[d];
+        list_add(&strides, between(builder, 1, 3));
+        list_add(&steps, between(builder, 1, 2));
+        int64_t size = between(builder, 1, min_i64(ceil_div(extent, steps.at[d]), 3));
+        dims.at[d] = (extent - 1 - (size - 1) * steps.at[d]) / strides.at[d] + 1;
+        dims.at[x->type.rank + d] = size;
+    }
+    const char *details = FORMAT(builder, "{window_strides = %s, window_dilations = %s}",
+                                 array_text(builder, strides), array_text(builder, steps));
+    publish(builder, emit(builder, "plait.windows", TENSORS(builder, x), details,
+                          type_of(builder, x->type.element, dims), x->facts));
+}
+
+void step_extent(Builder *builder)
+{
+    Tensor *x = pick(builder);
+    if (!x->type.rank)
+        return;
+    int axis = below(builder, x->type.rank);
+    publish(builder, emit(builder, "get_dimension_size", TENSORS(builder, x),
+                          FORMAT(builder, "{dimension = %d : i64}", axis), type_scalar(ELEMENT_I32),
+                          exactly((double)x->type.dims[axis])));
 }

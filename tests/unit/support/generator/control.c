@@ -1,5 +1,5 @@
 /* Loops, branches and calls, with random steps inside them. */
-#include "support/random_builder.h"
+#include "support/generator/builder.h"
 
 enum { MOST_DEPTH = 2 };
 
@@ -74,6 +74,11 @@ static const char *loop_condition(Builder *builder, Tensors carries)
     return close_region(builder, &scope, parameters, TENSORS(builder, goes_on));
 }
 
+static Tensor *fit_to_carry(Builder *builder, Tensor *tensor)
+{
+    return builder->is_wild ? tensor : tamed(builder, tensor);
+}
+
 static Tensor *next_carry(Builder *builder, Tensor *carry, Tensor *counter)
 {
     Element element = carry->type.element;
@@ -83,16 +88,16 @@ static Tensor *next_carry(Builder *builder, Tensor *carry, Tensor *counter)
     if (choice == 1)
         return rearranged(builder, carry);
     if (choice == 2)
-        return tamed(builder, operand(builder, element, dims_of(carry)));
+        return fit_to_carry(builder, operand(builder, element, dims_of(carry)));
     List dims = choice < 6 ? part_of(builder, carry) : dims_of(carry);
-    Tensor *fresh = tamed(builder, operand(builder, element, dims));
+    Tensor *fresh = fit_to_carry(builder, operand(builder, element, dims));
     if (choice >= 6) {
         Tensor *old = choice == 6 ? carry : rearranged(builder, carry);
-        return tamed(builder, combined(builder, old, fresh));
+        return fit_to_carry(builder, combined(builder, old, fresh));
     }
     if (choice < 5) {
         Tensor *old = dynamic_slice(builder, carry, dims, choice == 3 ? counter : NULL);
-        fresh = tamed(builder, combined(builder, old, fresh));
+        fresh = fit_to_carry(builder, combined(builder, old, fresh));
     }
     return dynamic_update(builder, carry, fresh, counter);
 }
@@ -122,22 +127,25 @@ static const char *loop_body(Builder *builder, Tensors carries)
     return close_region(builder, &scope, parameters, next);
 }
 
-/* Carry 0 counts. Every carry stays tame, so what is known of it holds on each trip. */
+/* Carry 0 counts. Every carry stays tame or wild, so what is known of it holds on each trip. */
 void step_while(Builder *builder)
 {
     if (builder->depth >= MOST_DEPTH)
         return;
     Tensors starts = TENSORS(builder, scalar(builder, 0));
     for (int left = 1 + below(builder, 3); left > 0; left--) {
-        Tensor *start = tamed(builder, pick_exact(builder));
+        Tensor *start = fit_to_carry(builder, pick_exact(builder));
         vec_push(builder->arena, &starts, start);
         if (one_in(builder, 3))
             vec_push(builder->arena, &starts,
-                     tamed(builder, operand(builder, start->type.element, dims_of(start))));
+                     fit_to_carry(builder, operand(builder, start->type.element, dims_of(start))));
     }
     Tensors results = tensors_like(builder, starts);
     FOR_EACH (result, results)
-        result->facts = exactly(result->type.element == ELEMENT_BOOL ? 1 : TAME_BOUND);
+        result->facts =
+            facts_in(result->type.element, exactly(result->type.element == ELEMENT_BOOL ? 1
+                                                   : builder->is_wild && result_at      ? INFINITY
+                                                                                   : TAME_BOUND));
     const char *condition = loop_condition(builder, results), *body = loop_body(builder, results);
     emit_many(builder, "while", starts, FORMAT(builder, "(%s, %s)", condition, body), results);
     publish_from(builder, results, 1);
@@ -165,7 +173,7 @@ void step_case(Builder *builder)
             Tensor *x = models.items[at];
             if (!one_in(builder, 4))
                 x = combined(builder, x, operand(builder, x->type.element, dims_of(x)));
-            x = is_worth_checking(x) ? x : models.items[at];
+            x = is_worth_checking(builder, x) ? x : models.items[at];
             results.items[at]->facts = either(results.items[at]->facts, x->facts);
             vec_push(builder->arena, &returned, x);
         }
@@ -197,11 +205,49 @@ void step_call(Builder *builder)
                     parameters_text(arena, captures), types_text(arena, returned), body));
     for (int calls = 1 + one_in(builder, 3); calls > 0; calls--) {
         Tensors results = tensors_like(builder, returned);
-        emit_many(builder, "func.call", captures, FORMAT(builder, "{callee = @f%d}", number),
-                  results);
+        if (builder->is_broad && one_in(builder, 4))
+            emit_many(builder, "composite", captures,
+                      FORMAT(builder, "{name = \"random.part\", decomposition = @f%d}", number),
+                      results);
+        else
+            emit_many(builder, "func.call", captures, FORMAT(builder, "{callee = @f%d}", number),
+                      results);
         publish_from(builder, results, 0);
         for (int at = 0; at < captures.count; at++) /* other data for the next call */
             if (captures.items[at]->is_public)
                 captures.items[at] = rearranged(builder, captures.items[at]);
+    }
+}
+
+static Tensor *through_tuple(Builder *builder, Tensor *x)
+{
+    Tensor *token =
+        emit(builder, "create_token", (Tensors){0}, "", type_scalar(ELEMENT_TOKEN), exactly(0));
+    token = emit(builder, "after_all", TENSORS(builder, token, token), "", token->type, exactly(0));
+    Tensor *other = pick(builder);
+    const Type members[] = {other->type, x->type, token->type};
+    Type type = {ELEMENT_TUPLE, .member_count = 3,
+                 .members = COPY_ARRAY(builder->arena, members, 3)};
+    Tensor *tuple = emit(builder, "tuple", TENSORS(builder, other, x, token), "", type, exactly(0));
+    return emit(builder, "get_tuple_element", TENSORS(builder, tuple), "{index = 1 : i32}", x->type,
+                x->facts);
+}
+
+/* Operations that give their operands back. */
+void step_pass_through(Builder *builder)
+{
+    Tensor *x = pick(builder);
+    int choice = below(builder, 4);
+    if (choice == 0) {
+        publish(builder, through_tuple(builder, x));
+    } else if (choice == 1) {
+        publish(builder,
+                emit(builder, "custom_call", TENSORS(builder, x),
+                     "{call_target_name = \"annotate_device_placement\"}", x->type, x->facts));
+    } else {
+        Tensors operands = TENSORS(builder, x, pick(builder)),
+                results = tensors_like(builder, operands);
+        emit_many(builder, "optimization_barrier", operands, "", results);
+        publish_from(builder, results, 0);
     }
 }

@@ -1,8 +1,6 @@
 /* Attention in any layout. Scores lie so far apart that each exponential is exactly 0 or 1, so the
  * engines must agree exactly, and many blocks are skipped. */
-#include "support/random_builder.h"
-
-#include <math.h>
+#include "support/generator/builder.h"
 
 /* What an axis is for. */
 enum { OUTER, INNER, ROW, KEY, DEPTH, COLUMN, KINDS };
@@ -131,7 +129,7 @@ static Named weights_for(const Maker *maker, Named scores)
 void step_attention(Builder *builder)
 {
     Maker maker = {builder, random_element(builder), {0}};
-    if (!element_is(maker.element, CLASS_FLOAT))
+    if (!is_usual_float(maker.element))
         maker.element = ELEMENT_F32;
     maker.extents[OUTER] = between(builder, 2, builder->is_large ? 9 : 2);
     maker.extents[INNER] = between(builder, 1, 2);

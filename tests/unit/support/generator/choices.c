@@ -1,4 +1,4 @@
-#include "support/random_builder.h"
+#include "support/generator/builder.h"
 
 /* SplitMix64 */
 uint64_t next_bits(uint64_t *state)
@@ -73,7 +73,7 @@ List dims_of(const Tensor *tensor)
 /* Small, or on either side of a likely vector, tile or block size. */
 int64_t random_extent(Builder *builder, int64_t limit)
 {
-    static const int64_t edges[] = {8, 8, 16, 32, 32, 64, 64, 128, 256, 256, 1024, 2048, 4096};
+    static const int64_t edges[] = {8, 8, 16, 32, 32, 64, 64, 128, 256, 256, 512, 1024, 2048, 4096};
     if (builder->allows_empty && one_in(builder, 8))
         return 0;
     for (int tries = builder->is_large ? 4 : below(builder, 3); tries > 0; tries--) {
@@ -106,4 +106,14 @@ List random_dims(Builder *builder)
 Element random_element(Builder *builder)
 {
     return builder->palette[one_in(builder, 2) ? 0 : below(builder, COUNT_OF(builder->palette))];
+}
+
+Element element_in(Builder *builder, unsigned classes)
+{
+    Element element = random_element(builder);
+    /* Only a wild graph has 8-bit floats, whose range is too short for any other. */
+    while (!element_is(element, classes) ||
+           (!builder->is_wild && element_is(element, CLASS_FLOAT) && !is_usual_float(element)))
+        element = (Element)below(builder, ELEMENT_COUNT);
+    return element;
 }

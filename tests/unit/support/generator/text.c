@@ -1,5 +1,5 @@
 /* Statements as text. What a statement uses is found by reading its text for names. */
-#include "support/random_builder.h"
+#include "support/generator/builder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,7 @@ Type type_of(Builder *builder, Element element, List dims)
 Tensor *new_tensor(Builder *builder, Type type, Facts facts)
 {
     Tensor *tensor = NEW(builder->arena, Tensor);
-    *tensor = (Tensor){builder->graph->tensors.count, type, .facts = facts};
+    *tensor = (Tensor){builder->graph->tensors.count, type, .facts = facts_in(type.element, facts)};
     vec_push(builder->arena, &builder->graph->tensors, tensor);
     return tensor;
 }
@@ -150,6 +150,8 @@ RandomProgram random_program(const RandomGraph *graph)
         if (is_needed(statement, needed))
             vec_push(arena, &program.statements, statement);
     Text text = {.arena = arena};
+    if (graph->replicas > 1)
+        text_printf(&text, "module attributes {mhlo.num_replicas = %d : i32} {\n", graph->replicas);
     text_add(&text, "func.func public @main(");
     FOR_EACH (tensor, graph->tensors) {
         bool is_cut = tensor->statement && tensor->statement->is_cut;
@@ -165,6 +167,7 @@ RandomProgram random_program(const RandomGraph *graph)
     for (int at = graph->functions.count - 1; at >= 0; at--)
         if (strstr(text_string(&text), arena_printf(arena, "@f%d}", at)))
             text_add(&text, graph->functions.items[at]);
+    text_add(&text, graph->replicas > 1 ? "}\n" : "");
     program.text = text_string(&text);
     return program;
 }

@@ -1,7 +1,7 @@
-/* Reductions, the patterns built on them, sorts and windows. */
-#include "support/random_builder.h"
+/* Reductions, the patterns built on them, and windows. */
+#include "ir/float_format.h"
+#include "support/generator/builder.h"
 
-#include <math.h>
 #include <string.h>
 
 static const char *scalar_name(Builder *builder, Element element)
@@ -22,13 +22,17 @@ static bool is(const char *op, const char *name)
     return strcmp(op, name) == 0;
 }
 
-static const char *reducing_op(Builder *builder, Element element)
+const char *reducing_op(Builder *builder, Element element)
 {
     static const char *const for_bools[] = {"or", "and", "xor", "xor"};
     static const char *const for_numbers[] = {"add", "add", "add", "add", "maximum", "minimum"};
     static const char *const for_integers[] = {"xor", "or", "and", "multiply"};
     if (element == ELEMENT_BOOL)
         return ANY_OF(builder, for_bools);
+    if (element_is(element, CLASS_COMPLEX))
+        return "add";
+    if (element == ELEMENT_F8E8M0FNU) /* it has no zero to start a sum */
+        return "maximum";
     if (element_is(element, CLASS_INTEGER) && one_in(builder, 4))
         return ANY_OF(builder, for_integers);
     return ANY_OF(builder, for_numbers);
@@ -41,10 +45,11 @@ static Tensor *start_value(Builder *builder, const char *op, Element element, bo
 {
     const List scalar = {0};
     bool is_real = element_is(element, CLASS_FLOAT);
+    bool has_infinity = is_real && float_format(element).specials == SPECIALS_IEEE;
     if (is(op, "multiply"))
         return splat(builder, element, scalar, 1);
     if (!is(op, "add") && !is(op, "xor")) {
-        if (!is_real || !is_hidden || one_in(builder, 3))
+        if (!has_infinity || !is_hidden || one_in(builder, 3))
             return operand(builder, element, scalar);
         Tensor *infinity =
             splat(builder, element, scalar, is(op, "maximum") ? -INFINITY : INFINITY);
@@ -54,7 +59,8 @@ static Tensor *start_value(Builder *builder, const char *op, Element element, bo
     if (!one_in(builder, 5))
         return splat(builder, element, scalar, one_in(builder, 4) ? -0.0 : 0.0);
     Tensor *any = argument(builder, element, scalar);
-    return binary(builder, is_real ? "subtract" : "xor", any, any);
+    any->facts = is_wild(any) ? exactly(4) : any->facts;
+    return binary(builder, is_float(any) ? "subtract" : "xor", any, any);
 }
 
 static Facts reduced_facts(const char *op, Tensor *x, Tensor *start, Element accumulator,
@@ -89,12 +95,14 @@ Tensor *reduced(Builder *builder, const char *op, Tensor *x, List axes, Tensor *
     List kept;
     int64_t count;
     List dims = split_axes(x, axes, &kept, &count);
+    x = is(op, "add") ? summable(builder, x) : x;
     start = start ? start : start_value(builder, op, element, count > 0);
     const char *details = FORMAT(builder, "(%s) {dimensions = %s}",
                                  combiner_text(builder, op, element), array_text(builder, axes));
-    return emit(builder, "reduce", TENSORS(builder, x, start), details,
-                type_of(builder, element, dims),
-                reduced_facts(op, x, start, accumulator_of(element), count));
+    Tensor *result = emit(builder, "reduce", TENSORS(builder, x, start), details,
+                          type_of(builder, element, dims),
+                          reduced_facts(op, x, start, accumulator_of(element), count));
+    return sum_of(result, x);
 }
 
 /* Undoes the shape of a reduction of `x`, at once or by way of axes of extent 1, as JAX does. */
@@ -155,7 +163,7 @@ void step_normalize(Builder *builder)
 void step_softmax(Builder *builder)
 {
     Tensor *x = pick(builder);
-    if (!is_float(x) || !type_count(x->type))
+    if (!is_usual_float(x->type.element) || !type_count(x->type))
         return;
     Element element = x->type.element;
     List axes = reduction_axes(builder, x), kept;
@@ -189,7 +197,7 @@ void step_non_finite(Builder *builder)
 {
     static const double specials[] = {NAN, NAN, INFINITY, -INFINITY};
     Tensor *x = pick_exact(builder);
-    x = tamed(builder, is_float(x) ? x : converted(builder, x, ELEMENT_F32));
+    x = tamed(builder, is_usual_float(x->type.element) ? x : converted(builder, x, ELEMENT_F32));
     Element element = x->type.element;
     List axes = reduction_axes(builder, x), kept;
     int64_t count;
@@ -239,7 +247,7 @@ static const char *argmax_text(Builder *builder, Element element, const char *di
 void step_argmax(Builder *builder)
 {
     Tensor *x = pick_exact(builder);
-    if (!x->type.rank)
+    if (!x->type.rank || is_complex(x))
         return;
     Element element = x->type.element;
     int axis = below(builder, x->type.rank);
@@ -259,23 +267,8 @@ void step_argmax(Builder *builder)
                      array_text(builder, axes)),
               TENSORS(builder, best, where));
     if (one_in(builder, 2))
-        publish(builder, best);
+        publish(builder, with_one_zero(builder, best));
     publish(builder, where);
-}
-
-void step_sort(Builder *builder)
-{
-    Tensor *x = pick(builder);
-    if (!x->type.rank || builder->is_large)
-        return;
-    const char *type = scalar_name(builder, x->type.element);
-    const char *details =
-        FORMAT(builder,
-               "({ ^bb0(%%a: %s, %%b: %s): %%c = stablehlo.compare LT, %%a, %%b : "
-               "(%s, %s) -> tensor<i1> stablehlo.return %%c : tensor<i1> }) "
-               "{dimension = %d : i64, is_stable = true}",
-               type, type, type, type, below(builder, x->type.rank));
-    publish(builder, emit(builder, "sort", TENSORS(builder, x), details, x->type, x->facts));
 }
 
 typedef struct Windows {
@@ -324,6 +317,7 @@ void step_reduce_window(Builder *builder)
     if (count * list_product(windows.places) > 4 * builder->size_limit + 100000)
         return;
     const char *op = reducing_op(builder, element);
+    x = is(op, "add") ? summable(builder, x) : x;
     Tensor *start = start_value(builder, op, element, is_cumulative);
     const char *details =
         FORMAT(builder,
@@ -332,7 +326,42 @@ void step_reduce_window(Builder *builder)
                combiner_text(builder, op, element), array_text(builder, windows.extents),
                array_text(builder, windows.strides), array_text(builder, windows.base_steps),
                array_text(builder, windows.steps), padding_text(builder, windows.padding));
-    publish(builder, emit(builder, "reduce_window", TENSORS(builder, x, start), details,
+    Tensor *result = emit(builder, "reduce_window", TENSORS(builder, x, start), details,
                           type_of(builder, element, windows.places),
-                          reduced_facts(op, x, start, element, count)));
+                          reduced_facts(op, x, start, element, count));
+    publish(builder, sum_of(result, x));
+}
+
+/* The gradient of pooling. */
+void step_select_and_scatter(Builder *builder)
+{
+    Tensor *x = pick_exact(builder);
+    Element element = x->type.element;
+    if (!x->type.rank || builder->is_large || !is_usual_float(element) == is_float(x))
+        return;
+    Windows windows = {0};
+    for (int d = 0; d < x->type.rank; d++) {
+        bool is_active = x->type.dims[d] && one_in(builder, 2) && list_product(windows.extents) < 9;
+        int64_t extent = is_active ? between(builder, 1, min_i64(x->type.dims[d], 3)) : 1;
+        int64_t stride = is_active ? between(builder, 1, 3) : 1;
+        int64_t low = between(builder, 0, extent - 1), high = between(builder, 0, extent - 1);
+        int64_t slack = low + x->type.dims[d] + high - extent;
+        list_add(&windows.extents, extent);
+        list_add(&windows.strides, stride);
+        list_add(&windows.padding, low);
+        list_add(&windows.padding, high);
+        list_add(&windows.places, slack < 0 ? 0 : slack / stride + 1);
+    }
+    Tensor *source = summable(builder, operand(builder, element, windows.places));
+    Tensor *zero = splat(builder, element, (List){0}, 0);
+    const char *choice =
+        comparator_text(builder, TENSORS(builder, x), one_in(builder, 3) ? "LE" : "GE", false);
+    const char *details =
+        FORMAT(builder, "(%s, %s) {window_dimensions = %s, window_strides = %s, padding = %s}",
+               choice, combiner_text(builder, "add", element), array_text(builder, windows.extents),
+               array_text(builder, windows.strides), padding_text(builder, windows.padding));
+    Tensor *result =
+        emit(builder, "select_and_scatter", TENSORS(builder, x, source, zero), details, x->type,
+             total_facts(element, element, source->facts, list_product(windows.extents)));
+    publish(builder, sum_of(result, source));
 }

@@ -1,10 +1,10 @@
 /* Dot products and convolutions, with their axes in any order. */
-#include "support/random_builder.h"
+#include "support/generator/builder.h"
 
 /* On the multiplications in one operation, for the sake of the reference evaluator. */
 static int64_t work_limit(const Builder *builder)
 {
-    return builder->is_large ? 12000000 : 300000;
+    return !builder->is_large ? 300000 : builder->is_broad ? 3000000 : 12000000;
 }
 
 static Element product_element(Builder *builder, Element element)
@@ -14,22 +14,26 @@ static Element product_element(Builder *builder, Element element)
     return one_in(builder, 2) ? accumulator_of(element) : element;
 }
 
+/* `padding` is NULL unless the operation takes it as a value. */
 static Tensor *contracted(Builder *builder, const char *op, Tensor *lhs, Tensor *rhs,
-                          const char *details, List dims, int64_t depth)
+                          Tensor *padding, const char *details, List dims, int64_t depth)
 {
+    lhs = summable(builder, lhs);
+    rhs = summable(builder, rhs);
     Element element = product_element(builder, lhs->type.element);
-    Facts facts =
-        total_facts(element, accumulator_of(element), product_facts(lhs->facts, rhs->facts), depth);
-    return emit(builder, op, TENSORS(builder, lhs, rhs), details, type_of(builder, element, dims),
-                facts);
+    Facts facts = total_facts(element, accumulator_of(element),
+                              product_facts(element, lhs->facts, rhs->facts), depth);
+    Tensor *sum = emit(builder, op, TENSORS(builder, lhs, rhs, padding), details,
+                       type_of(builder, element, dims), facts);
+    return with_one_zero(builder, sum_of(sum_of(sum, lhs), rhs));
 }
 
 static Tensor *pick_factor(Builder *builder)
 {
     Tensor *x = pick(builder);
-    if (x->type.element == ELEMENT_BOOL)
+    if (x->type.element == ELEMENT_BOOL && !(builder->is_broad && one_in(builder, 2)))
         return converted(builder, x, ELEMENT_F32);
-    return is_float(x) && is_exact(x) && x->facts.bound > 64 ? tamed(builder, x) : x;
+    return is_float(x) && is_exact(x) && !is_wild(x) && x->facts.bound > 64 ? tamed(builder, x) : x;
 }
 
 Tensor *dot(Builder *builder, const Side *lhs, const Side *rhs)
@@ -50,7 +54,7 @@ Tensor *dot(Builder *builder, const Side *lhs, const Side *rhs)
                "rhs_contracting_dimensions = [%s]>}",
                list_text(builder, lhs->batch), list_text(builder, rhs->batch),
                list_text(builder, lhs->contracting), list_text(builder, rhs->contracting));
-    return contracted(builder, "dot_general", lhs->tensor, rhs->tensor, details, dims,
+    return contracted(builder, "dot_general", lhs->tensor, rhs->tensor, NULL, details, dims,
                       list_product(depth));
 }
 
@@ -179,16 +183,18 @@ void step_convolution(Builder *builder)
     if (list_product(conv.output) * depth > work_limit(builder) / 2)
         return;
     Tensor *kernel = operand(builder, x->type.element, laid_out(conv.kernel, layouts[1]));
+    Tensor *padding = takes_shapes(builder) ? shape_operand(builder, conv.padding) : NULL;
+    padding = padding ? reshaped(builder, padding, (List){2, {conv.strides.count, 2}}) : NULL;
     const char *details = FORMAT(
         builder,
-        "{dimension_numbers = #stablehlo.conv<[%s]x[%s]->[%s]>, window_strides = %s, padding = %s, "
+        "{dimension_numbers = #stablehlo.conv<[%s]x[%s]->[%s]>, window_strides = %s, %s"
         "lhs_dilation = %s, rhs_dilation = %s, window_reversal = array<i1: %s>, "
         "feature_group_count = %" PRId64 " : i64, batch_group_count = %" PRId64 " : i64}",
         layout_text(builder, layouts[0], "bf012"), layout_text(builder, layouts[1], "oi012"),
         layout_text(builder, layouts[2], "bf012"), array_text(builder, conv.strides),
-        padding_text(builder, conv.padding), array_text(builder, conv.input_steps),
-        array_text(builder, conv.kernel_steps), reversal_text(builder, conv.strides.count),
-        conv.feature_groups, conv.batch_groups);
-    publish(builder, contracted(builder, "convolution", x, kernel, details,
-                                laid_out(conv.output, layouts[2]), depth));
+        padding ? "" : FORMAT(builder, "padding = %s, ", padding_text(builder, conv.padding)),
+        array_text(builder, conv.input_steps), array_text(builder, conv.kernel_steps),
+        reversal_text(builder, conv.strides.count), conv.feature_groups, conv.batch_groups);
+    publish(builder, contracted(builder, padding ? "dynamic_conv" : "convolution", x, kernel,
+                                padding, details, laid_out(conv.output, layouts[2]), depth));
 }

@@ -1,12 +1,14 @@
 /* What the parts of the random graph generator share. Keep random choices in separate statements:
  * C leaves the order of a call's arguments open, and a seed should mean one graph everywhere. */
-#ifndef PLAIT_TESTS_RANDOM_BUILDER_H
-#define PLAIT_TESTS_RANDOM_BUILDER_H
+#ifndef PLAIT_TESTS_GENERATOR_BUILDER_H
+#define PLAIT_TESTS_GENERATOR_BUILDER_H
 
 #include "base/arith.h"
+#include "ir/op.h"
 #include "support/random_graph.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { MOST_AXES = 6 };
 
@@ -21,11 +23,12 @@ typedef struct Builder {
     RandomGraph *graph;
     uint64_t state;
     int64_t size_limit; /* on the elements of a tensor */
-    bool is_large, allows_empty;
+    bool is_large, allows_empty, is_broad, is_wild;
     Element palette[3];
     int depth;
     Statements *statements; /* of the open region */
     Tensors visible;        /* the public tensors in scope */
+    Tensors leaves;         /* outputs that nothing may use */
 } Builder;
 
 #define FORMAT(builder, ...) arena_printf((builder)->arena, __VA_ARGS__)
@@ -37,7 +40,23 @@ static inline void list_add(List *list, int64_t item)
 
 static inline bool is_float(const Tensor *tensor)
 {
-    return element_is(tensor->type.element, CLASS_FLOAT);
+    return element_is(tensor->type.element, CLASS_INEXACT);
+}
+
+static inline bool is_complex(const Tensor *tensor)
+{
+    return element_is(tensor->type.element, CLASS_COMPLEX);
+}
+
+/* A real float of 16 bits or more. */
+static inline bool is_usual_float(Element element)
+{
+    return element_is(element, CLASS_FLOAT) && element_bits(element) >= 16;
+}
+
+static inline bool is_wild(const Tensor *tensor)
+{
+    return is_float(tensor) && !isfinite(tensor->facts.bound);
 }
 
 static inline bool is_exact(const Tensor *tensor)
@@ -45,7 +64,7 @@ static inline bool is_exact(const Tensor *tensor)
     return tensor->facts.error == 0;
 }
 
-/* random_choices.c */
+/* choices.c */
 
 uint64_t next_bits(uint64_t *state);
 int64_t between(Builder *builder, int64_t low, int64_t high);
@@ -62,13 +81,17 @@ List dims_of(const Tensor *tensor);
 int64_t random_extent(Builder *builder, int64_t limit);
 List random_dims(Builder *builder);
 Element random_element(Builder *builder);
+Element element_in(Builder *builder, unsigned classes); /* of the palette, if that has one */
 
-/* random_facts.c */
+/* facts.c */
 
 Facts exactly(double bound);
+
+/* What is left of `facts` in an element that cannot hold small integers. */
+Facts facts_in(Element element, Facts facts);
 Facts either(Facts a, Facts b);
 Facts sum_facts(Facts a, Facts b);
-Facts product_facts(Facts a, Facts b);
+Facts product_facts(Element element, Facts a, Facts b);
 
 /* After one rounding that every engine does, or one that an engine may skip by fusing. */
 Facts rounded(Element element, Facts facts);
@@ -81,9 +104,9 @@ Facts total_facts(Element element, Element accumulator, Facts term, int64_t coun
 Facts smooth_facts(Element element, Facts operand, double bound, double slope);
 
 Element accumulator_of(Element element);
-bool is_worth_checking(const Tensor *tensor);
+bool is_worth_checking(const Builder *builder, const Tensor *tensor);
 
-/* random_text.c */
+/* text.c */
 
 Type type_of(Builder *builder, Element element, List dims);
 Tensor *new_tensor(Builder *builder, Type type, Facts facts);
@@ -106,15 +129,29 @@ const char *types_text(Arena *arena, Tensors tensors);
 const char *block_text(const RandomGraph *graph, Statements statements, const char *terminator,
                        Tensors results, bool *needed);
 
-/* random_operands.c */
+/* contents.c */
+
+/* Any bits, and one time in `rarity` a value at which something changes. */
+void store_wild(Element element, char *place, uint64_t *state, uint64_t rarity);
+
+/* operands.c */
 
 /* Offers `tensor` to later steps, unless it is too large or too inexact. */
 void publish(Builder *builder, Tensor *tensor);
+/* Makes an output of a tensor that is known only to within its tolerance, outside any region. */
+void publish_leaf(Builder *builder, Tensor *tensor);
 Tensor *pick(Builder *builder);
 Tensor *pick_exact(Builder *builder);
 Tensor *argument(Builder *builder, Element element, List dims);
 Tensor *splat(Builder *builder, Element element, List dims, double value);
+Tensor *wild_splat(Builder *builder, Element element, List dims);
 Tensor *iota(Builder *builder, Element element, List dims, int axis);
+
+/* A constant that holds `items`, for the operations that take their shapes as values. */
+Tensor *shape_operand(Builder *builder, List items);
+
+/* Whether to write an operation in such a form. */
+bool takes_shapes(Builder *builder);
 
 /* Integers that mostly, but not always, lie in [0, last]. */
 Tensor *indices(Builder *builder, Element element, List dims, int64_t last);
@@ -128,22 +165,37 @@ enum { TAME_BOUND = 6 };
 Tensor *tamed(Builder *builder, Tensor *tensor);
 Tensor *converted(Builder *builder, Tensor *tensor, Element element);
 
+/* In a wild graph, these close what engines may differ in: which NaN, and which zero a sum gives.
+ */
+Tensor *with_one_nan(Builder *builder, Tensor *tensor);
+Tensor *with_one_zero(Builder *builder, Tensor *tensor);
+
+/* A tensor that can be summed in any order. If it was wild, a few NaNs and infinities may stay,
+ * which its facts do not tell; `sum_of` gives them to the result. */
+Tensor *summable(Builder *builder, Tensor *tensor);
+Tensor *sum_of(Tensor *sum, const Tensor *terms);
+
 /* Each step adds a few operations and publishes their results, or gives up. */
 typedef void Step(Builder *builder);
 
-/* random_graph.c */
+/* graph.c */
 void add_steps(Builder *builder, int count);
 
-/* random_elementwise.c */
+/* elementwise.c */
 Step step_unary, step_binary, step_select, step_convert, step_smooth, step_with_own_view;
 Tensor *unary(Builder *builder, const char *op, Tensor *x, Facts facts);
 Tensor *binary(Builder *builder, const char *op, Tensor *x, Tensor *y);
 Tensor *compared(Builder *builder, const char *direction, Tensor *x, Tensor *y);
+Tensor *selected(Builder *builder, Tensor *predicate, Tensor *on_true, Tensor *on_false);
+Tensor *reinterpreted(Builder *builder, Tensor *x, Element element); /* converted, if it must be */
 Tensor *combined(Builder *builder, Tensor *x, Tensor *y); /* by any operation that suits them */
 
-/* random_views.c */
+/* functions.c */
+Step step_function, step_odd_constant, step_bitcast, step_map;
+
+/* views.c */
 Step step_broadcast, step_reshape, step_transpose, step_reverse, step_slice, step_pad,
-    step_concatenate, step_dynamic_slice, step_dynamic_update;
+    step_concatenate, step_dynamic_slice, step_dynamic_update, step_windows, step_extent;
 Tensor *broadcast(Builder *builder, Tensor *x, List dims, List axes);
 Tensor *reshaped(Builder *builder, Tensor *x, List dims);
 Tensor *transposed(Builder *builder, Tensor *x, List permutation);
@@ -156,21 +208,36 @@ Tensor *dynamic_slice(Builder *builder, Tensor *x, List sizes, Tensor *position)
 Tensor *dynamic_update(Builder *builder, Tensor *x, Tensor *update, Tensor *position);
 List part_of(Builder *builder, const Tensor *x);
 
-/* random_indexing.c */
+/* indexing.c */
 Step step_gather, step_scatter;
 
-/* random_reductions.c */
-Step step_reduce, step_normalize, step_softmax, step_argmax, step_sort, step_reduce_window,
-    step_non_finite;
+/* reductions.c */
+Step step_reduce, step_normalize, step_softmax, step_argmax, step_reduce_window, step_non_finite,
+    step_select_and_scatter;
 
 /* A region that applies `op` to two scalars, or returns the second if `op` is NULL. */
 const char *combiner_text(Builder *builder, const char *op, Element element);
+
+const char *reducing_op(Builder *builder, Element element);
 
 /* `start` may be NULL, for any that suits `op`. */
 Tensor *reduced(Builder *builder, const char *op, Tensor *x, List axes, Tensor *start);
 Tensor *broadcast_back(Builder *builder, Tensor *summary, const Tensor *x, List axes);
 
-/* random_contractions.c */
+/* sorts.c */
+Step step_sort, step_top_k;
+
+/* A region that compares its first two parameters, and has a pair for each of `operands`. */
+const char *comparator_text(Builder *builder, Tensors operands, const char *direction,
+                            bool is_total);
+
+/* numerics.c */
+Step step_fft, step_cholesky, step_triangular_solve, step_batch_norm, step_random_bits;
+
+/* collectives.c */
+Step step_collective;
+
+/* contractions.c */
 Step step_dot, step_convolution;
 
 typedef struct Side {
@@ -180,10 +247,10 @@ typedef struct Side {
 
 Tensor *dot(Builder *builder, const Side *lhs, const Side *rhs);
 
-/* random_attention.c */
+/* attention.c */
 Step step_attention;
 
-/* random_control.c */
-Step step_while, step_case, step_call;
+/* control.c */
+Step step_while, step_case, step_call, step_pass_through;
 
 #endif

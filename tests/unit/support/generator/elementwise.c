@@ -1,7 +1,6 @@
 /* Elementwise steps. An inexact value meets only continuous operations of bounded slope. */
-#include "support/random_builder.h"
+#include "support/generator/builder.h"
 
-#include <math.h>
 #include <string.h>
 
 Tensor *unary(Builder *builder, const char *op, Tensor *x, Facts facts)
@@ -14,15 +13,32 @@ static Facts binary_facts(const char *op, Element element, Facts x, Facts y)
     if (strcmp(op, "maximum") == 0 || strcmp(op, "minimum") == 0)
         return either(x, y);
     if (strcmp(op, "multiply") == 0)
-        return perhaps_rounded(element, product_facts(x, y));
+        return perhaps_rounded(element, product_facts(element, x, y));
     return rounded(element, sum_facts(x, y));
 }
 
 /* For floats: add, subtract, multiply, maximum or minimum. */
 Tensor *binary(Builder *builder, const char *op, Tensor *x, Tensor *y)
 {
-    return emit(builder, op, TENSORS(builder, x, y), "", x->type,
-                binary_facts(op, x->type.element, x->facts, y->facts));
+    bool is_wild_product =
+        builder->is_wild && strcmp(op, "multiply") == 0 && is_exact(x) && is_exact(y);
+    if (is_wild_product && is_complex(x)) {
+        x = tamed(builder, x);
+        y = tamed(builder, y);
+    }
+    Tensor *result = emit(builder, op, TENSORS(builder, x, y), "", x->type,
+                          binary_facts(op, x->type.element, x->facts, y->facts));
+    if (!is_wild_product || is_exact(result))
+        return result;
+    /* A product with several uses is never fused into a sum. */
+    result->facts = exactly(INFINITY);
+    return with_one_nan(builder, result);
+}
+
+Tensor *selected(Builder *builder, Tensor *predicate, Tensor *on_true, Tensor *on_false)
+{
+    return emit(builder, "select", TENSORS(builder, predicate, on_true, on_false), "",
+                on_true->type, either(on_true->facts, on_false->facts));
 }
 
 Tensor *compared(Builder *builder, const char *direction, Tensor *x, Tensor *y)
@@ -51,7 +67,9 @@ Tensor *combined(Builder *builder, Tensor *x, Tensor *y)
         return binary(builder, ANY_OF(builder, for_bools), x, y);
     if (!is_float(x) && one_in(builder, 3))
         return binary(builder, ANY_OF(builder, for_integers), x, y);
-    return binary(builder, ANY_OF(builder, for_numbers), x, y);
+    /* The order of complex numbers is not continuous. */
+    bool lacks_order = is_complex(x) && !(is_exact(x) && is_exact(y));
+    return binary(builder, lacks_order ? "add" : ANY_OF(builder, for_numbers), x, y);
 }
 
 void step_binary(Builder *builder)
@@ -77,7 +95,9 @@ void step_unary(Builder *builder)
     static const char *const for_signed[] = {"negate", "abs"};
     Tensor *x = pick(builder);
     Element element = x->type.element;
-    if (is_float(x) && is_exact(x) && one_in(builder, 2))
+    if (is_complex(x))
+        x = unary(builder, one_in(builder, 2) ? "negate" : "chlo.conj", x, x->facts);
+    else if (is_float(x) && is_exact(x) && one_in(builder, 2))
         x = unary(builder, ANY_OF(builder, roundings), x, exactly(ceil(x->facts.bound)));
     else if (is_float(x) || (element_is(element, CLASS_SIGNED) && one_in(builder, 2)))
         x = unary(builder, ANY_OF(builder, for_signed), x, x->facts);
@@ -94,7 +114,7 @@ void step_select(Builder *builder)
     Element element = x->type.element;
     List dims = dims_of(x), deciding = one_in(builder, 6) ? (List){0} : dims;
     Tensor *y = operand(builder, element, dims);
-    if (one_in(builder, 5)) {
+    if (one_in(builder, 5) && (is_exact(x) || !is_complex(x))) {
         Tensor *low = operand(builder, element, deciding);
         Tensor *high = binary(builder, "maximum", low, operand(builder, element, deciding));
         publish(builder, emit(builder, "clamp", TENSORS(builder, low, x, high), "", x->type,
@@ -107,12 +127,10 @@ void step_select(Builder *builder)
     Tensor *predicate = compared(builder, ANY_OF(builder, directions), left, right);
     if (one_in(builder, 4))
         publish(builder, predicate);
-    publish(builder, emit(builder, "select", TENSORS(builder, predicate, x, y), "", x->type,
-                          either(x->facts, y->facts)));
+    publish(builder, selected(builder, predicate, x, y));
 }
 
-/* Between integers only, as a float's bits would show the sign of a zero. */
-static Tensor *reinterpreted(Builder *builder, Tensor *x, Element element)
+Tensor *reinterpreted(Builder *builder, Tensor *x, Element element)
 {
     int from = element_bits(x->type.element), to = element_bits(element);
     List dims = dims_of(x);
@@ -127,7 +145,8 @@ static Tensor *reinterpreted(Builder *builder, Tensor *x, Element element)
 void step_convert(Builder *builder)
 {
     Element element = ANY_OF(builder, builder->palette);
-    Tensor *x = element_is(element, CLASS_FLOAT) ? pick(builder) : pick_exact(builder);
+    Tensor *x = element_is(element, CLASS_INEXACT) ? pick(builder) : pick_exact(builder);
+    /* A float's bits would show the sign of a zero. */
     if (element_is(element, CLASS_INTEGER) && element_is(x->type.element, CLASS_INTEGER) &&
         one_in(builder, 3))
         publish(builder, reinterpreted(builder, x, element));
@@ -155,7 +174,7 @@ void step_smooth(Builder *builder)
     static const char *const bounded[] = {"tanh", "sine", "cosine", "logistic", "chlo.erf"};
     static const char *const slow_growing[] = {"sqrt", "rsqrt", "log"};
     Tensor *x = pick(builder);
-    if (!is_float(x))
+    if (!is_usual_float(x->type.element))
         x = converted(builder, x, ELEMENT_F32);
     Element element = x->type.element;
     int choice = below(builder, 4);
