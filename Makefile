@@ -14,6 +14,8 @@ JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-programs test-cuda gpu-setup gpu-check integration sanitize
 .PHONY: docs bench bench-matmul lint format install clean
+.PHONY: dist test-package bench-call
+.PHONY: bench bench-matmul lint format install clean
 .NOTPARALLEL:
 
 build: $(RELEASE)/build.ninja .venv/has-dev
@@ -72,6 +74,10 @@ bench-matmul: $(RELEASE)/build.ninja
 	@cmake --build $(RELEASE) --target matmul_sweep
 	$(RELEASE)/matmul_sweep $(BENCH_FLAGS) bench/shapes.txt
 
+bench-call: $(RELEASE)/build.ninja
+	@cmake --build $(RELEASE) --target call_bench
+	$(RELEASE)/call_bench
+
 lint: test-programs .venv/has-lint
 	@$(REQUIRE) lint
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -89,6 +95,15 @@ format: .venv/has-lint
 install: $(RELEASE)/build.ninja
 	cmake --build $(RELEASE) --target installed
 	cmake --install $(RELEASE) --prefix "$(PREFIX)"
+
+dist: .venv/has-dist
+	@$(REQUIRE) build
+	PATH="$(CURDIR)/.venv/bin:$$PATH" scripts/dist.sh dist
+
+# NEWER_PYTHON may name the interpreter for the newest JAX, and NEWEST_JAX another release to try.
+test-package: build .venv/has-dist
+	@$(REQUIRE) package
+	.venv/bin/python -m pytest tests/package
 
 clean:
 	rm -rf build dist .venv python/plait/$(PLUGIN)

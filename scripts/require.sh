@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing for the given groups: build, python, test, network,
-# bench, lint.
+# bench, lint, package.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -32,6 +32,12 @@ for group in "$@"; do
         need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
         need oclgrind has_command oclgrind
         need openmpi-bin has_command mpirun.openmpi
+        ;;
+    package)
+        need ccache has_command ccache
+        need g++ has_command c++
+        need git has_command git
+        need pkgconf has_command pkg-config
         ;;
     network) need iproute2 has_command ip ;;
     bench)
