@@ -213,6 +213,11 @@ static Status annotate_signature(Splicer *s)
     Annotation annotation;
     FOR_EACH (value, entry->body->parameters) {
         TRY(read_signature(s->g, entry->parameter_attrs, value, "argument", value_at, &annotation));
+        /* Newer releases of JAX pass large constants as arguments. Like any other constant, one is
+         * whole on every device, so that each user can take its part with no communication. */
+        if (!annotation.is_given && entry->parameter_attrs &&
+            attrs_named(entry->parameter_attrs[value_at], "jax.const"))
+            annotation.closed = ~UINT64_C(0);
         give(s->g, value, annotation);
     }
     FOR_EACH (value, entry->body->results) {

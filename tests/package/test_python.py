@@ -22,6 +22,7 @@ NEGATE = """func.func @main(%x: tensor<3xf64>) -> tensor<3xf64> {
 def building(scratch):
     """Builds in the layout and with the flags of build/release, so that ccache compiles once."""
     return {
+        "CC": os.environ.get("CC", "cc"),
         "CMAKE_C_COMPILER_LAUNCHER": "ccache",
         "CMAKE_ARGS": os.environ.get("CMAKE_FLAGS", ""),
         "SKBUILD_BUILD_DIR": "build/release",

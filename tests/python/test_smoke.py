@@ -103,6 +103,9 @@ def on_two_devices():
     devices = jax.devices()
     rows = jax.NamedSharding(jax.sharding.Mesh(devices, "rows"), jax.P("rows"))
     total = jax.jit(jnp.sum)(jax.device_put(np.arange(6.0), rows))
+    columns = jax.NamedSharding(rows.mesh, jax.P(None, "rows"))
+    product = jax.jit(lambda x: x @ normal(96, 40), out_shardings=columns)
+    assert plait.explain(product, jax.device_put(normal(64, 96), columns)).collectives == 1
     first, second = (
         plait.stage(jnp.square, jax.sharding.Mesh([device], "x")) for device in devices
     )
