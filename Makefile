@@ -15,7 +15,6 @@ JOBS = $(shell getconf _NPROCESSORS_ONLN)
 .PHONY: build demo test test-programs test-cuda gpu-setup gpu-check integration sanitize
 .PHONY: docs bench bench-matmul lint format install clean
 .PHONY: dist test-package bench-call
-.PHONY: bench bench-matmul lint format install clean
 .NOTPARALLEL:
 
 build: $(RELEASE)/build.ninja .venv/has-dev

@@ -14,55 +14,49 @@
 DEFINE_ARITHMETIC(arithmetic_f32, float)
 DEFINE_ARITHMETIC(arithmetic_f64, double)
 
-/* The commonest operations, which C's own operators do many times faster. The oracle takes no such
- * short cut. */
-static bool apply_arithmetic(Job *job)
+/* The commonest operations on floats, which C's own operators, or a direct call of the kernels'
+ * function, do many times faster. */
+static bool take_short_cut(const Formula *formula, void *result, const void *const *operands,
+                           int64_t count)
 {
-    Op op = job->formula.op;
-    Element element = job->formula.operand;
-    if ((op != OP_ADD && op != OP_SUBTRACT && op != OP_MULTIPLY && op != OP_DIVIDE) ||
-        (element != ELEMENT_F32 && element != ELEMENT_F64) ||
-        !job->evaluation->options->match_kernels)
-        return false;
-    void *result = job_result(job, 0).data;
-    const void *a = job->operands[0]->data, *b = job->operands[1]->data;
-    if (element == ELEMENT_F32)
-        arithmetic_f32(op, result, a, b, type_count(job_type(job, 0)));
+    Op op = formula->op;
+    bool is_arithmetic = op == OP_ADD || op == OP_SUBTRACT || op == OP_MULTIPLY || op == OP_DIVIDE;
+    if (is_arithmetic && formula->operand == ELEMENT_F32)
+        arithmetic_f32(op, result, operands[0], operands[1], count);
+    else if (is_arithmetic && formula->operand == ELEMENT_F64)
+        arithmetic_f64(op, result, operands[0], operands[1], count);
+    else if (formula->kernel_f32 && formula->operand == ELEMENT_F32 && formula->operand_count == 1)
+        for (int64_t at = 0; at < count; at++)
+            ((float *)result)[at] = formula->kernel_f32(((const float *)operands[0])[at], 0);
     else
-        arithmetic_f64(op, result, a, b, type_count(job_type(job, 0)));
+        return false;
     return true;
 }
 
-/* Likewise for the kernels' own functions of floats. */
-static bool apply_function(Job *job)
+void formula_map(const Formula *formula, void *result, const void **operands, const int *steps,
+                 int64_t count, bool takes_short_cuts)
 {
-    MathF32 *function = job->formula.kernel_f32;
-    if (!function || job->formula.operand != ELEMENT_F32 || job->formula.operand_count != 1)
-        return false;
-    float *result = (float *)job_result(job, 0).data;
-    const float *operand = (const float *)job->operands[0]->data;
-    for (int64_t at = 0, count = type_count(job_type(job, 0)); at < count; at++)
-        result[at] = function(operand[at], 0);
-    return true;
+    if (takes_short_cuts && take_short_cut(formula, result, operands, count))
+        return;
+    for (int64_t position = 0; position < count; position++) {
+        formula_apply(formula, (char *)result + position * formula->result_bytes, operands);
+        for (int at = 0; at < formula->operand_count; at++)
+            operands[at] = (const char *)operands[at] + steps[at];
+    }
 }
 
 Status eval_formula(Job *job)
 {
-    if (apply_arithmetic(job) || apply_function(job))
-        return OK;
-    const void *elements[3];
-    int steps[3], operand_count = job->node->operands.count;
-    for (int at = 0; at < operand_count; at++) {
+    Array result = job_result(job, 0);
+    const void *operands[3] = {result.data, result.data, result.data}; /* for the analyser */
+    int steps[3] = {0};
+    for (int at = 0; at < job->node->operands.count; at++) {
         Array operand = job_operand(job, at);
-        elements[at] = operand.data;
+        operands[at] = operand.data;
         steps[at] = operand.type.rank ? operand.size : 0;
     }
-    Array result = job_result(job, 0);
-    for (int64_t position = 0, count = type_count(result.type); position < count; position++) {
-        formula_apply(&job->formula, array_at(result, position), elements);
-        for (int at = 0; at < operand_count; at++)
-            elements[at] = (const char *)elements[at] + steps[at];
-    }
+    formula_map(&job->formula, result.data, operands, steps, type_count(result.type),
+                job->evaluation->options->match_kernels != NULL);
     return OK;
 }
 

@@ -60,12 +60,6 @@ static Status combine(const Reduction *reduction, int64_t target, const Array *a
     return OK;
 }
 
-static bool accumulates_wide(const Formula *formula)
-{
-    return formula && (formula->op == OP_ADD || formula->op == OP_MULTIPLY) &&
-           (formula->is_real || formula->is_complex);
-}
-
 static Status fold(const Reduction *reduction, int64_t target, const Array *rows, int64_t first,
                    int64_t length)
 {

@@ -88,6 +88,11 @@ Formula formula_for(Op op, int operand_count, Element operand, Element result);
 /* On elements in memory. `result` may be one of the operands. */
 void formula_apply(const Formula *formula, void *result, const void *const *operands);
 
+/* On `count` elements, moving each of `operands` on by its step in bytes. Only an operand of a
+ * select or a clamp may stand still. The oracle takes no short cuts. */
+void formula_map(const Formula *formula, void *result, const void **operands, const int *steps,
+                 int64_t count, bool takes_short_cuts);
+
 /* The arithmetic of each class, on the operands x[0], x[1] and x[2]. */
 Scalar integer_formula(const Formula *formula, const Scalar *x);
 Scalar real_formula(const Formula *formula, const Scalar *x);

@@ -21,6 +21,11 @@ Scalar sum_elements(Op op, Element element, Scalar start, const char *data, int6
             sum_elements(op, element, scalar_load(element, rest), rest + size, count - half - 1);
         return combine(op, is_complex, sum_elements(op, element, start, data, half), second);
     }
+    if (op == OP_ADD && element == ELEMENT_F32) {
+        for (int64_t at = 0; at < count; at++)
+            start.real += ((const float *)data)[at];
+        return start;
+    }
     for (int64_t at = 0; at < count; at++)
         start = combine(op, is_complex, start, scalar_load(element, data + at * size));
     return start;

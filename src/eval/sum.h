@@ -5,6 +5,13 @@
 
 #include "eval/scalar.h"
 
+/* Whether a reduction by this formula, which may be NULL, is left to sum_elements. */
+static inline bool accumulates_wide(const Formula *formula)
+{
+    return formula && (formula->op == OP_ADD || formula->op == OP_MULTIPLY) &&
+           (formula->is_real || formula->is_complex);
+}
+
 /* `start`, with `count` real or complex elements added to it or multiplied into it, as `op` says.
  */
 Scalar sum_elements(Op op, Element element, Scalar start, const char *data, int64_t count);

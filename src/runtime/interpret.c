@@ -122,6 +122,10 @@ const Node *only_foreign_call(const Step *step)
 /* The step's slots must be in host memory. */
 static Status evaluate(const Interpreter *in, const Step *step)
 {
+    if (in->tape) {
+        tape_play(in->tape, gather_operands(in, step));
+        return OK;
+    }
     const Program *program = in->program;
     const Node *foreign = only_foreign_call(step);
     if (foreign)

@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "eval/eval.h"
+#include "eval/tape.h"
 #include "ffi/ffi.h"
 
 #include <stdatomic.h>
@@ -20,6 +21,7 @@ typedef struct Interpreter {
     void **operands;                /* room for the slots, or the buffers, of the widest step */
     /* By step: where a tiny program keeps its evaluations between runs; NULL for others. */
     Evaluation *_Atomic *spare_evaluations;
+    const Tape *tape; /* if there is one, it stands for the program's only step */
     char *scratch;
     int64_t scratch_stride;
     /* The run stops once the counter has moved from its value at the start. */

@@ -3,6 +3,7 @@
 #define PLAIT_RUNTIME_LOADED_H
 
 #include "eval/eval.h"
+#include "eval/tape.h"
 #include "runtime/observe.h"
 #include "runtime/state.h"
 
@@ -42,6 +43,7 @@ struct Executable {
         scratch_stride; /* a run's workspace holds its temporaries, then each thread's scratch */
     size_t *flight_offsets, flight_bytes; /* where a run keeps each collective in progress */
     int widest_step;                      /* in slots */
+    const Tape *tape;                     /* of a tiny program's only step, if it can have one */
     bool meets_other_processes;
     bool can_take_turns;  /* one thread can run all of its devices */
     bool is_always_timed; /* otherwise only until a run proves too short to be worth the clock */

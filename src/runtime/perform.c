@@ -63,6 +63,7 @@ static void make_interpreter(Run *run, char *workspace, Error *error)
                                      .addresses = run->addresses,
                                      .operands = run->operands,
                                      .spare_evaluations = run->placement->spare_evaluations,
+                                     .tape = executable->tape,
                                      .scratch = workspace + scratch_offset(run),
                                      .scratch_stride = executable->scratch_stride,
                                      .cancellations = &run->placement->executor->cancellations,

@@ -106,6 +106,9 @@ void survey_executable(Arena *arena, Executable *executable)
     bool is_tiny = nanoseconds <= MOST_KEPT_NANOSECONDS && !executable->program->kernels.count;
     FOR_EACH (step, *steps)
         is_tiny &= !step.bodies.count;
+    if (is_tiny && steps->count == 1 && steps->items->kind == STEP_EVALUATE &&
+        !executable->program->is_reference)
+        executable->tape = tape_record(arena, steps->items->function, &executable->program->target);
     executable->meets_other_processes = meets_other_processes(executable);
     executable->can_take_turns = !executable->meets_other_processes &&
                                  !executable->call_sites.has_callback &&

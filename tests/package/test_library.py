@@ -57,7 +57,9 @@ def test_a_library_exports_the_headers_functions_and_no_more(run, prefix, librar
     table = "--extern-only" if library.endswith(".a") else "--dynamic"
     exported = run("nm", table, "--defined-only", "--format=just-symbols", prefix / "lib" / library)
     assert "plait_run" in declared
-    assert sorted(exported.split()) == sorted(declared + others)
+    # The Python package has a few calls of its own into the plugin.
+    names = [name for name in exported.split() if not (others and name.startswith("plait_plugin_"))]
+    assert sorted(names) == sorted(declared + others)
 
 
 @pytest.mark.parametrize(
