@@ -113,9 +113,9 @@ static double pass_demand(Demands *demands, const Node *node)
         demands->update = node;
     FOR_EACH (operand, node->operands) {
         Demand *demand = demand_for(demands, operand);
-        double needed = is_lazy && results < count_of(result) ? results : count_of(operand);
+        double needed = is_lazy ? results : count_of(operand);
         /* Views are taken to read different parts, and other operations the same. */
-        needed = is_view ? demand->count + fmin(needed, results) : fmax(demand->count, needed);
+        needed = is_view ? demand->count + needed : fmax(demand->count, needed);
         demand->count = fmin(needed, count_of(operand));
     }
     return results;
@@ -249,13 +249,10 @@ static void visit_steps(const Survey *survey, const Steps *steps, int depth)
 {
     for (int at = 0; at < steps->count; at++) {
         const Step *step = &steps->items[at];
-        if (step->kind == STEP_RUN)
-            visit_steps(survey, &survey->program->pipeline->routines.items[step->routine].steps, 0);
-        else if (!step->bodies.count)
+        if (!step->bodies.count)
             survey->visit(survey->context, step, work_of(survey, steps, at, depth));
-        else
-            FOR_EACH (body, step->bodies)
-                visit_steps(survey, &body, depth + 1);
+        FOR_EACH (body, step->bodies)
+            visit_steps(survey, &body, step->kind == STEP_RUN ? 0 : depth + 1);
     }
 }
 

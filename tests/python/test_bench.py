@@ -153,3 +153,16 @@ def test_generated_inputs_suit_every_element_and_the_evaluator_is_a_step(monkeyp
 def test_failures_name_their_cause(words, status, message):
     Path("f.mlir").write_text(SHARDED)
     assert message in plait("bench", "f.mlir", *words.split(), status=status)
+
+
+def test_each_stage_of_a_pipeline_is_counted_on_its_own_device():
+    Path("f.mlir").write_text("""
+    func.func @main(%x: tensor<50xf32>) -> tensor<50xf32> {
+      %y = stablehlo.tanh %x {plait.stage = "a", plait.devices = array<i64: 0>} : tensor<50xf32>
+      %z = stablehlo.sqrt %y {plait.stage = "b", plait.devices = array<i64: 1>} : tensor<50xf32>
+      return %z : tensor<50xf32>
+    }""")
+    report = bench("--device", "cpu:2")
+    for step in step_with("tanh", report), step_with("sqrt", report):
+        assert (step["calls"], step["bytes"], step["flops"]) == (1, 400, 50)
+    assert "collective 0: transfer over local" in [step["name"] for step in report["steps"]]
