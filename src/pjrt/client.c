@@ -82,7 +82,6 @@ PjrtError *pjrt_client_create(ClientCreate *record)
         arena_destroy(c.arena);
         return pjrt_error_from(&c.error);
     }
-    pjrt_enlist_client(c.client);
     record->client = c.client;
     return NULL;
 }
@@ -91,7 +90,6 @@ PjrtError *pjrt_client_destroy(Command *record)
 {
     PjrtClient *client = record->self;
     if (client) {
-        pjrt_delist_client(client);
         client_destroy(client->runtime);
         arena_destroy(client->arena);
     }

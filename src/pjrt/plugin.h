@@ -36,10 +36,9 @@ struct PjrtClient {
     PjrtDevice **devices;  /* of all processes */
     PjrtMemory **memories; /* device after device */
 
-    /* profiler.c's, under its lock */
-    PjrtClient *next;
-    pid_t process;
-    int64_t profiled_since; /* 0 if it is not being profiled */
+    /* Under the roster's lock. */
+    PjrtProfiler *profiler; /* that is listening, or NULL */
+    int64_t profiled_since;
 };
 
 /* What jaxlib asks about the arguments, or the results, of an executable. */
@@ -74,10 +73,6 @@ struct PjrtExecutable {
 /* The head of the chain of extensions. */
 extern const LayoutsExtension pjrt_layouts_extension;
 extern const ProfilerExtension pjrt_profiler_extension;
-
-/* A profile covers the clients between these two calls. */
-void pjrt_enlist_client(PjrtClient *client);
-void pjrt_delist_client(PjrtClient *client);
 
 /* These never give NULL. */
 PjrtError *pjrt_error_from(const Error *error) NEVER_NULL;

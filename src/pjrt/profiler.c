@@ -1,106 +1,45 @@
-/* The Profiler extension, through which jax.profiler collects the clients' traces.
- *
- * Its calls name no client, so this file has the plugin's only global state: a list of them. */
-#include "backend/host.h"
+/* The Profiler extension, through which jax.profiler collects traces. Its calls name no client, so
+ * a profile covers all that the plugin has from its start to its stop. */
 #include "pjrt/plugin.h"
 #include "pjrt/xspace.h"
 #include "runtime/observe.h"
-
-#include <unistd.h>
+#include "runtime/roster.h"
 
 struct PjrtProfiler {
     Arena *arena;
     Text space;
-    Error failure; /* the first, for when the data is collected */
+    Error failure; /* for when the data is collected */
 };
 
-static struct {
-    pthread_mutex_t lock;
-    PjrtClient *clients;
-    PjrtProfiler *started;
-} process = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static void lock(void)
+static void start_client(Client *runtime, void *context)
 {
-    host_defer_forks();
-    pthread_mutex_lock(&process.lock);
+    PjrtProfiler *profiler = context;
+    PjrtClient *client = client_owner(runtime);
+    if (client && !client->profiler &&
+        trace_listen(client_trace(runtime), &client->profiled_since, &profiler->failure) == OK)
+        client->profiler = profiler;
 }
 
-static void unlock(void)
+static Status add_planes(void *runtime)
 {
-    pthread_mutex_unlock(&process.lock);
-    host_allow_forks();
-}
-
-static void note_failure(const Error *error)
-{
-    if (process.started->failure.status == OK)
-        process.started->failure = *error;
-}
-
-static void start_client(PjrtClient *client)
-{
-    Error error;
-    if (trace_listen(client_trace(client->runtime), &client->profiled_since, &error) != OK) {
-        client->profiled_since = 0;
-        note_failure(&error);
-    }
-}
-
-static Status add_planes(void *context)
-{
-    const PjrtClient *client = context;
-    Arena *arena = arena_child(process.started->arena);
+    const PjrtClient *client = client_owner(runtime);
+    Arena *arena = arena_child(client->profiler->arena);
     Timeline timeline =
-        trace_timeline(arena, client_trace(client->runtime), client->profiled_since, trace_clock());
-    xspace_add(&process.started->space, &timeline);
+        trace_timeline(arena, client_trace(runtime), client->profiled_since, trace_clock());
+    xspace_add(&client->profiler->space, &timeline);
     arena_destroy(arena);
     return OK;
 }
 
-static void stop_client(PjrtClient *client)
+static void stop_client(Client *runtime, void *context)
 {
-    if (!client->profiled_since)
+    PjrtProfiler *profiler = context;
+    PjrtClient *client = client_owner(runtime);
+    if (!client || client->profiler != profiler)
         return;
-    Error error;
-    if (arena_guard(process.started->arena, &error, add_planes, client) != OK)
-        note_failure(&error);
-    trace_leave(client_trace(client->runtime));
-    client->profiled_since = 0;
-}
-
-void pjrt_enlist_client(PjrtClient *client)
-{
-    lock();
-    client->process = getpid();
-    client->next = process.clients;
-    process.clients = client;
-    if (process.started)
-        start_client(client);
-    unlock();
-}
-
-void pjrt_delist_client(PjrtClient *client)
-{
-    lock();
-    stop_client(client);
-    PjrtClient **link = &process.clients;
-    while (*link != client)
-        link = &(*link)->next;
-    *link = client->next;
-    unlock();
-}
-
-/* Python seldom destroys its clients, and PLAIT_TRACE has been promised a file. Another thread may
- * be stopped for good with the lock. */
-__attribute__((destructor)) static void save_traces(void)
-{
-    if (pthread_mutex_trylock(&process.lock) != 0)
-        return;
-    for (PjrtClient *client = process.clients; client; client = client->next)
-        if (client->process == getpid())
-            client_trace_to(client->runtime, NULL, &(Error){0});
-    pthread_mutex_unlock(&process.lock);
+    arena_guard(profiler->arena, &profiler->failure, add_planes, runtime);
+    trace_leave(client_trace(runtime));
+    client->profiler = NULL;
 }
 
 static PjrtError *create(ProfilerCreate *record)
@@ -116,28 +55,19 @@ static PjrtError *create(ProfilerCreate *record)
     return NULL;
 }
 
+/* XLA goes on with no profiler if making one failed. */
+
 static PjrtError *start(ProfilerCommand *record)
 {
-    lock();
-    bool may_start = record->profiler && !process.started;
-    if (may_start) {
-        process.started = record->profiler;
-        for (PjrtClient *client = process.clients; client; client = client->next)
-            start_client(client);
-    }
-    unlock();
-    return may_start ? NULL : pjrt_fail(ERR_INVALID, "Plait can take only one profile at a time");
+    if (record->profiler)
+        roster_each(start_client, record->profiler);
+    return NULL;
 }
 
 static PjrtError *stop(ProfilerCommand *record)
 {
-    lock();
-    if (process.started == record->profiler) {
-        for (PjrtClient *client = process.clients; client; client = client->next)
-            stop_client(client);
-        process.started = NULL;
-    }
-    unlock();
+    if (record->profiler)
+        roster_each(stop_client, record->profiler);
     return NULL;
 }
 

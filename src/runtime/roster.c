@@ -2,6 +2,7 @@
 
 #include "backend/host.h"
 #include "backend/stand_in.h"
+#include "runtime/observe.h"
 #include "runtime/state.h"
 #include "trace/recorder.h"
 
@@ -105,4 +106,23 @@ bool roster_visit(bool (*visit)(Client *client))
         was_any |= visit(client);
     pthread_mutex_unlock(&roster.lock);
     return was_any;
+}
+
+void roster_each(void (*visit)(Client *client, void *context), void *context)
+{
+    pthread_mutex_lock(&roster.lock);
+    for (Client *client = roster.first; client; client = client->next_in_roster)
+        visit(client, context);
+    pthread_mutex_unlock(&roster.lock);
+}
+
+/* Many hosts exit without destroying their clients, Python among them, and a trace has been
+ * promised a file. Another thread may be stopped for good with the lock. */
+__attribute__((destructor)) static void save_traces(void)
+{
+    if (pthread_mutex_trylock(&roster.lock) != 0)
+        return;
+    for (Client *client = roster.first; client; client = client->next_in_roster)
+        client_trace_to(client, NULL, &(Error){0});
+    pthread_mutex_unlock(&roster.lock);
 }

@@ -1,4 +1,4 @@
-/* The clients of this process. A fork and a Ctrl-C concern them all, and name none. */
+/* The clients of this process. A fork, a Ctrl-C and a profile concern them all, and name none. */
 #ifndef PLAIT_RUNTIME_ROSTER_H
 #define PLAIT_RUNTIME_ROSTER_H
 
@@ -11,5 +11,6 @@ void roster_leave(Client *client);
 
 /* Visits each client, none of which can be destroyed meanwhile. True if any visit was. */
 bool roster_visit(bool (*visit)(Client *client));
+void roster_each(void (*visit)(Client *client, void *context), void *context);
 
 #endif
