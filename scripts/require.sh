@@ -31,6 +31,12 @@ for group in "$@"; do
         need ocl-icd-libopencl1 has_library libOpenCL.so.1
         need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
         need oclgrind has_command oclgrind
+        need clang has_command clang
+        need qemu-user has_command qemu-aarch64
+        if [[ $(uname -m) == x86_64 ]]; then
+            need gcc-aarch64-linux-gnu has_command aarch64-linux-gnu-gcc
+            need libc6-dev-arm64-cross test -e /usr/aarch64-linux-gnu/include/stdio.h
+        fi
         need openmpi-bin has_command mpirun.openmpi
         ;;
     package)

@@ -29,10 +29,9 @@ static Status export_program(void *context)
                     client_device_kind(e->client, 0));
     if (given->weights < 0 || given->weights >= COUNT_OF(places))
         return fail(&e->error, ERR_INVALID, "there is no such place for weights");
-    if (given->isa) {
+    if (given->isa)
         TRY(cpu_name_target(given->isa, &compile.target, &e->error));
-        compile.matmuls = NULL; /* its plans are for the client's own target */
-    }
+    compile.matmuls = NULL; /* its plans are for the client's own target */
     Module *module;
     TRY(read_module(e->arena, given->program_name ? given->program_name : "program",
                     e->program.data, e->program.size, &module, &e->error));
@@ -71,6 +70,7 @@ static Status export_files(Exporting *e, plait_exported *files)
     e->arena = arena_create(client_allocator(e->client));
     if (!e->arena)
         return fail(&e->error, ERR_NO_MEMORY, "out of memory exporting a program");
+    arena_watch(e->arena, client_compile_cancellation(e->client));
     /* Reading and folding constants round, and must do so as a run would. */
     FloatMode mode;
     float_mode_enter(&mode);

@@ -19,7 +19,6 @@ static void print_lines(Text *text, FftLines lines, int argument)
                 lines.stride, lines.is_real ? "true" : "false");
 }
 
-/* The length is volatile so that the sines are libm's, and none is the compiler's. */
 static int add_kernel(Model *model, Fft fft, int width)
 {
     int64_t lines = round_up(ceil_div(fft.end, MOST_TASKS),
@@ -27,7 +26,7 @@ static int add_kernel(Model *model, Fft fft, int width)
     Text text = {.arena = model->arena};
     text_printf(&text,
                 "(void *const *arguments, void *scratch, long long task)\n{\n"
-                "    volatile int64_t length = %" PRId64 ";\n"
+                "    int64_t length = %" PRId64 ";\n"
                 "    int64_t first = task * %" PRId64 ", end = first + %" PRId64 ";\n"
                 "    FftLines%d target = ",
                 fft.length, lines, lines, width);
@@ -41,7 +40,7 @@ static int add_kernel(Model *model, Fft fft, int width)
     const char *name = arena_printf(model->arena, "fft_%d", model->kernels.count);
     vec_push(model->arena, &model->kernels,
              (ModelKernel){name, "", text_string(&text), ceil_div(fft.end, lines),
-                           fft.end * fft.length * CYCLES_PER_POINT});
+                           .work = fft.end * fft.length * CYCLES_PER_POINT});
     fft.end = min_i64(fft.end, lines);
     model->scratch_bytes = max_i64(model->scratch_bytes, fft_scratch_bytes(fft, width / 8));
     model->transforms[width == 64] = true;

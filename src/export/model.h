@@ -30,6 +30,7 @@ typedef struct ModelKernel {
     const char *name, *remark;
     const char *function; /* its parameters and its body */
     int64_t task_count, work;
+    bool is_launched; /* the test of a counted loop is not */
 } ModelKernel;
 
 typedef struct Move {

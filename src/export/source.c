@@ -12,12 +12,12 @@
 const IsaFacts *isa_facts(Isa isa)
 {
     static const IsaFacts facts[] = {
-        [ISA_GENERIC] = {"any processor"},
-        [ISA_SSE2] = {"any x86-64", "x86-64", "__x86_64__"},
+        [ISA_GENERIC] = {"any processor", NULL, NULL, NULL},
+        [ISA_SSE2] = {"any x86-64", "x86-64", "__x86_64__", NULL},
         [ISA_AVX2] = {"x86-64 with AVX2", "x86-64", "__x86_64__", "avx2,fma,f16c"},
         [ISA_AVX512] = {"x86-64 with AVX-512", "x86-64", "__x86_64__",
                         "avx2,fma,f16c,avx512f,avx512vl,avx512bw,avx512dq"},
-        [ISA_NEON] = {"64-bit Arm", "64-bit Arm", "__aarch64__"},
+        [ISA_NEON] = {"64-bit Arm", "64-bit Arm", "__aarch64__", NULL},
     };
     return &facts[isa];
 }
@@ -70,7 +70,7 @@ static void print_kernel(Text *text, const ModelKernel *kernel)
 static void print_kernels(Text *text, const Model *model, const IsaFacts *isa)
 {
     const Program *program = model->program;
-    bool has_target = isa->features && model->kernels.count;
+    bool has_target = isa->features && model->most_operands;
     if (has_target)
         text_printf(
             text,
@@ -80,12 +80,15 @@ static void print_kernels(Text *text, const Model *model, const IsaFacts *isa)
     text_add(text, emit_c_macros);
     const KernelSource **sources =
         NEW_ARRAY(model->arena, const KernelSource *, program->kernels.count);
+    int count = 0;
     for (int at = 0; at < program->kernels.count; at++)
-        sources[at] = &program->kernels.items[at].source;
-    source_join_helpers(text, sources, program->kernels.count);
+        if (model->kernels.items[at].is_launched)
+            sources[count++] = &program->kernels.items[at].source;
+    source_join_helpers(text, sources, count);
     print_transforms(text, model);
     FOR_EACH (kernel, model->kernels)
-        print_kernel(text, &kernel);
+        if (kernel.is_launched)
+            print_kernel(text, &kernel);
     text_printf(text, "\n#ifndef __clang__\n#pragma GCC pop_options\n%s#endif\n",
                 has_target ? "#else\n#pragma clang attribute pop\n" : "");
 }
@@ -191,8 +194,9 @@ void print_source(Text *text, const Model *model, const char *steps)
     print_heading(text, "The program");
     print_slots(text, model);
     FOR_EACH (kernel, model->kernels)
-        text_printf(text, "static const Kernel %s = {%s_task, %" PRId64 ", %" PRId64 "};\n",
-                    kernel.name, kernel.name, kernel.task_count, kernel.work);
+        if (kernel.is_launched)
+            text_printf(text, "static const Kernel %s = {%s_task, %" PRId64 ", %" PRId64 "};\n",
+                        kernel.name, kernel.name, kernel.task_count, kernel.work);
     text_printf(text, "\nstatic void steps(Run *run)\n{\n%s%s}\n\n", steps,
                 strstr(steps, ";\n") ? "" : "    (void)run;\n");
     print_interface(text, model);

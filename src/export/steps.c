@@ -66,6 +66,7 @@ static void print_launch(Script *script, int kernel, IntVec slots, bool is_last)
 {
     Model *model = script->model;
     Text *text = &script->text;
+    model->kernels.items[kernel].is_launched = true;
     size_t start = text->length;
     text_printf(text, "%*s%s(%s", 4 * script->depth, "", is_last ? "LAUNCH" : "BESIDE_NEXT",
                 model->kernels.items[kernel].name);
@@ -205,7 +206,7 @@ const char *print_steps(Model *model)
         vec_push(arena, &model->kernels,
                  (ModelKernel){name, kernel.schedule,
                                strstr(kernel.source.code, symbol) + strlen(symbol),
-                               kernel.task_count, kernel.work});
+                               kernel.task_count, .work = kernel.work});
         model->scratch_bytes = max_i64(model->scratch_bytes, kernel.scratch_bytes);
     }
     Script script = {.model = model, .text.arena = arena};

@@ -22,9 +22,13 @@ typedef struct Roots {
 /* For a step of up to half a turn. The angle is taken from the nearest axis, where it is exact. */
 static Root exact_root(int64_t step, int64_t order)
 {
-    const long double quarter_turn = 1.570796326794896619231321691639751442L;
+    const double quarter_turn = 0x1.921fb54442d18p0, its_error = 0x1.1a62633145c07p-54;
+    double parts = (double)order, unit = ROUNDED(quarter_turn / parts);
+    unit += ROUNDED((fma(-unit, parts, quarter_turn) + its_error) / parts);
     int64_t quarters = (8 * step + order) / (2 * order);
-    double angle = (double)(4 * step - quarters * order) * (double)(quarter_turn / order);
+    /* Volatile, so that every compiler calls the same two functions, and neither folds nor joins
+     * them. */
+    volatile double angle = (double)(4 * step - quarters * order) * unit;
     double cosine = cos(angle), sine = sin(angle);
     switch (quarters) {
     case 0: return (Root){cosine, sine};

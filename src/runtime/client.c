@@ -269,6 +269,11 @@ const CompileOptions *client_compile_options(const Client *client)
     return &client->compile_options;
 }
 
+Cancellation client_compile_cancellation(const Client *client)
+{
+    return cancellation_from_now(&client->compile_cancellations);
+}
+
 DeviceStatistics client_device_statistics(Client *client, int device)
 {
     const Executor *executor = client_executor(client, device);

@@ -5,6 +5,7 @@
 #ifndef PLAIT_RUNTIME_CLIENT_H
 #define PLAIT_RUNTIME_CLIENT_H
 
+#include "base/cancel.h"
 #include "comm/comm.h"
 #include "compile/compile.h"
 #include "ffi/ffi.h"
@@ -80,6 +81,9 @@ const Allocator *client_allocator(const Client *client);
 
 /* What executable_compile passes to compile_module, with its first device's plans. */
 const CompileOptions *client_compile_options(const Client *client);
+
+/* For compiling that starts now, and that client_cancel is to stop. */
+Cancellation client_compile_cancellation(const Client *client);
 
 typedef struct DeviceStatistics {
     int64_t bytes_in_use, peak_bytes_in_use;

@@ -22,7 +22,9 @@ def run_exported(folder, arguments, compiler="gcc -O2"):
     flags = [*STRICT, "-I.", *(["-static"] if is_foreign else [])]
     succeed(*compiler.split(), *flags, "model.c", SOURCES / "driver.c", "-lm", folder=folder)
     words = [*(["qemu-aarch64"] if is_foreign else []), "./a.out", "model.weights"]
-    return succeed(*words, given=b"".join(np.asarray(a).tobytes() for a in arguments), folder=folder)
+    return succeed(
+        *words, given=b"".join(np.asarray(a).tobytes() for a in arguments), folder=folder
+    )
 
 
 def split_like(data, arrays):

@@ -16,7 +16,8 @@
 #pragma GCC optimize("no-tree-loop-distribute-patterns")
 #define ROUNDED(...) (__VA_ARGS__)
 #elif defined __FAST_MATH__ || __FINITE_MATH_ONLY__
-#error "clang cannot undo -ffast-math or -Ofast from inside a file. Add -fno-fast-math for this one."
+#error                                                                                             \
+    "clang cannot undo -ffast-math or -Ofast from inside a file. Add -fno-fast-math for this one."
 #else
 #pragma clang fp contract(off) reassociate(off)
 #if defined __x86_64__

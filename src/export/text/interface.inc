@@ -71,7 +71,8 @@ typedef struct plait_model_array {
 typedef struct plait_model_signature {
     int argument_count, result_count;
     const plait_model_array *arguments, *results;
-    size_t workspace_bytes, thread_bytes; /* a run needs the first, and the second for each thread */
+    size_t workspace_bytes,
+        thread_bytes; /* a run needs the first, and the second for each thread */
     size_t weights_bytes;
 } plait_model_signature;
 

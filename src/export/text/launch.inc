@@ -184,7 +184,8 @@ STEP void launch_queued(Run *run)
     run->queued_count = run->operand_count = 0;
 }
 
-/* A launch has a kernel and its slots. Those marked BESIDE_NEXT run at the same time as the next. */
+/* A launch has a kernel and its slots. Those marked BESIDE_NEXT run at the same time as the next.
+ */
 #define QUEUE(kernel, ...)                                                                         \
     do {                                                                                           \
         static const int slots_[] = {__VA_ARGS__};                                                 \

@@ -40,15 +40,24 @@ static void *fenced(size_t bytes, FILE *file)
     return memory;
 }
 
+/* fegetround may look at a register that kernels do not use. */
+static float third_of(volatile float number)
+{
+    volatile float three = 3, third = number / three;
+    return third;
+}
+
 static void backwards(void *user, int64_t count, int width, plait_model_tasks *tasks, void *job)
 {
     (void)user;
     require(width >= 2 && width <= THREADS && width <= count, "the width is out of range");
+    fenv_t before;
+    fegetenv(&before);
     fesetround(FE_DOWNWARD);
     for (int64_t end = count; end > 0; end -= 2)
         tasks(job, (int)(end % THREADS), end > 2 ? end - 2 : 0, end);
-    require(fegetround() == FE_DOWNWARD, "the tasks changed the rounding mode");
-    fesetround(FE_TONEAREST);
+    require(third_of(1) == 0x1.555554p-2f, "the tasks changed the rounding mode");
+    fesetenv(&before);
 }
 
 static void run(plait_model_context context, const void **arguments, void **results)
@@ -58,7 +67,7 @@ static void run(plait_model_context context, const void **arguments, void **resu
     fesetround(FE_UPWARD);
     plait_model_status status = model_run(&context, arguments, results);
     require(status == PLAIT_MODEL_OK, plait_model_status_text(status));
-    require(fegetround() == FE_UPWARD, "the run changed the rounding mode");
+    require(-third_of(-1) == 0x1.555554p-2f, "the run changed the rounding mode");
 }
 
 int main(int count, char **words)
