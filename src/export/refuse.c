@@ -13,9 +13,11 @@ Status refuse_pipelines(const Module *module, Error *error)
         return OK;
     error_set(error, ERR_UNSUPPORTED,
               "a pipeline cannot be exported; export each stage's function by itself");
-    const Function *entry = module_function(module, "main");
-    if (entry && entry->body->nodes.count)
-        error_blame(error, entry->body->nodes.items[0]);
+    const Node *placed = NULL;
+    FOR_EACH (function, module->functions)
+        placed = placed ? placed : first_placed_node(function->body);
+    if (placed)
+        error_blame(error, placed);
     return ERR_UNSUPPORTED;
 }
 

@@ -1,5 +1,6 @@
 /* The attributes that place operations, arguments and results. */
 #include "ir/annotate.h"
+#include "pipeline/pipeline.h"
 #include "pipeline/tasks.h"
 #include "simplify/passes.h"
 
@@ -14,16 +15,18 @@ static bool is_marked(Attrs attrs)
     return attrs_named(attrs, DEVICES_ATTRIBUTE) || attrs_named(attrs, STAGE_ATTRIBUTE);
 }
 
-static bool holds_marks(const Region *region)
+const Node *first_placed_node(const Region *region)
 {
     FOR_EACH (node, region->nodes) {
         if (is_marked(node->attrs))
-            return true;
-        FOR_EACH (inner, node->regions)
-            if (holds_marks(inner))
-                return true;
+            return node;
+        FOR_EACH (inner, node->regions) {
+            const Node *placed = first_placed_node(inner);
+            if (placed)
+                return placed;
+        }
     }
-    return false;
+    return NULL;
 }
 
 static bool any_marked(const Attrs *each, Values values)
@@ -37,7 +40,7 @@ static bool any_marked(const Attrs *each, Values values)
 bool is_pipeline(const Module *module)
 {
     FOR_EACH (function, module->functions)
-        if (holds_marks(function->body) ||
+        if (first_placed_node(function->body) ||
             any_marked(function->parameter_attrs, function->body->parameters) ||
             any_marked(function->result_attrs, function->body->results))
             return true;
@@ -49,7 +52,7 @@ bool spans_stages(const Node *node)
     if (!is_control_flow(node) || is_marked(node->attrs))
         return false;
     FOR_EACH (region, node->regions)
-        if (holds_marks(region))
+        if (first_placed_node(region))
             return true;
     return false;
 }

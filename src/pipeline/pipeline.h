@@ -12,6 +12,9 @@
  * cap for transfers. */
 bool is_pipeline(const Module *module);
 
+/* The first such operation, at any depth, or NULL. */
+const Node *first_placed_node(const Region *region);
+
 typedef struct PipelineOptions {
     const Target *target;
     Processes processes;

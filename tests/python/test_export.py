@@ -348,6 +348,15 @@ def test_several_devices_are_refused():
     sharded, pipeline = in_fresh_process(refusals_of_several_devices, PLAIT_DEVICES="cpu:2")
     assert re.search(r"test_export.py:\d+:\d+: stablehlo.all_reduce .* for 2 devices", sharded)
     assert "a pipeline cannot be exported" in pipeline
+    Path("a.mlir").write_text(
+        """func.func @main(%x: tensor<f32>) -> tensor<f32> {
+          %y = stablehlo.negate %x : tensor<f32>
+          %z = stablehlo.abs %y {plait.devices = array<i64: 1>} : tensor<f32>
+          return %z : tensor<f32>
+        }"""
+    )
+    message = command("export", "a.mlir", "-o", "a.c", status=2)
+    assert re.search(r"a.mlir:3:\d+: stablehlo.abs .* a pipeline cannot be exported", message)
 
 
 def test_bad_usage_writes_nothing():
