@@ -82,7 +82,7 @@ static void tell_of_no_compiler(Client *client, const char *cause)
 
 static Status build(Client *client, const Recipe *recipe, Executable **executable, Error *error)
 {
-    Cancellation cancellation = cancellation_from_now(&client->compile_cancellations);
+    Cancellation cancellation = client_compile_cancellation(client);
     CompileOptions options = client->compile_options;
     options.replicas = recipe->replicas;
     options.partitions = recipe->partitions;

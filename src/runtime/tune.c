@@ -133,8 +133,7 @@ static Status tune(const MatmulContext *context, const MatmulDescriptor *descrip
                      .best = algorithm,
                      .trial = {.executor = tuner->executor,
                                .context = context,
-                               .cancellation = cancellation_from_now(
-                                   &tuner->executor->client->compile_cancellations)},
+                               .cancellation = client_compile_cancellation(tuner->executor->client)},
                      .error = error};
     if (!tuning.arena)
         return fail(error, ERR_NO_MEMORY, "out of memory tuning a matmul");

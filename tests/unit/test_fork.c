@@ -112,6 +112,23 @@ static void a_driver_is_refused_in_the_child(Arena *arena)
     client_destroy(client);
 }
 
+static void a_child_stays_out_of_collectives_between_processes(Arena *arena)
+{
+    (void)arena;
+    Setting setting = setting_open(errand_named("sharded again"), NULL);
+    pid_t child = start_child();
+    if (!child) {
+        const Program *program = executable_program((Executable *)setting.executable);
+        program->collectives.items[0].transport = TRANSPORT_MPI; /* as under mpirun */
+        Outcome outcome = {0};
+        assert_int_equal(setting.errand->work(&setting, &outcome), PLAIT_UNSUPPORTED);
+        assert_non_null(strstr(outcome.error.message, "child of a fork"));
+        _exit(0);
+    }
+    assert_int_equal(await_child(child), 0);
+    setting_close(&setting);
+}
+
 typedef struct Bustle {
     Setting setting;
     atomic_int rounds;
@@ -166,6 +183,7 @@ int main(void)
         arena_test(unfinished_work_fails_in_the_child_alone),
         arena_test(a_child_compiles_though_its_parent_was_compiling),
         arena_test(a_child_works_whatever_other_threads_were_doing),
+        arena_test(a_child_stays_out_of_collectives_between_processes),
         arena_test(a_driver_is_refused_in_the_child),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -143,8 +143,11 @@ static void giving_up_needs_no_memory(Arena *arena)
 static void a_compile_may_be_cancelled_anywhere(Arena *arena)
 {
     (void)arena;
-    Tally tally = sweep(errand_named("sharded"), NULL, CANCEL);
-    assert_true(10 * tally.failed > 6 * tally.tried);
+    static const char *const names[] = {"sharded", "export"};
+    for (int at = 0; at < COUNT_OF(names); at++) {
+        Tally tally = sweep(errand_named(names[at]), NULL, CANCEL);
+        assert_true(10 * tally.failed > 6 * tally.tried);
+    }
 }
 
 int main(void)
