@@ -9,6 +9,13 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A sanitizer keeps the heap to itself, and finds leaks with no need of many rounds. */
+#ifdef __SANITIZE_ADDRESS__
+enum { SEES_HEAP = false, ROUNDS = 50 };
+#else
+enum { SEES_HEAP = true, ROUNDS = 1000 };
+#endif
+
 typedef struct Footprint {
     long heap_bytes, resident_bytes, mappings, descriptors, threads;
 } Footprint;
@@ -30,8 +37,7 @@ static Footprint measure(void)
     return footprint;
 }
 
-/* The slack is for what the C library caches, and does not grow with the count. A sanitizer keeps
- * the heap to itself. */
+/* The slack is for what the C library caches, and does not grow with the count. */
 static void assert_flat(const char *what, long count, Footprint before)
 {
     enum { HEAP_SLACK = 48 << 10, RESIDENT_SLACK = 2 << 20, MAPPING_SLACK = 4 };
@@ -43,11 +49,11 @@ static void assert_flat(const char *what, long count, Footprint before)
                   after.descriptors);
     assert_int_equal(after.descriptors, before.descriptors);
     assert_int_equal(after.threads, before.threads);
-#ifndef __SANITIZE_ADDRESS__
+    if (!SEES_HEAP)
+        return;
     assert_true(after.heap_bytes <= before.heap_bytes + HEAP_SLACK);
     assert_true(after.resident_bytes <= before.resident_bytes + RESIDENT_SLACK);
     assert_true(after.mappings <= before.mappings + MAPPING_SLACK);
-#endif
 }
 
 static long count_from(const char *variable, long usual)
@@ -94,9 +100,9 @@ static void distinct_compiles_leave_nothing(Arena *arena)
     assert_true(client_device_statistics(client, 0).kernels_compiled >= (WARM_UP + count) / 2);
 
     before = measure();
-    for (long round = 0; round < 1000 + count; round++)
+    for (long round = 0; round < ROUNDS + count; round++)
         compile_distinct(&settings[round % 2], WARM_UP + count - 1 - round % count);
-    assert_flat("loads from the disk cache", 1000 + count, before);
+    assert_flat("loads from the disk cache", ROUNDS + count, before);
     for (int at = 0; at < COUNT_OF(settings); at++)
         setting_close(&settings[at]);
     remove_tree(folder);
@@ -109,7 +115,7 @@ static void calls_leave_nothing(Arena *arena)
     for (int at = 0; at < COUNT_OF(names); at++) {
         Setting setting = setting_open(errand_named(names[at]), NULL);
         uint64_t expected = errand_run(&setting);
-        long count = count_from("PLAIT_CALL_COUNT", 10000);
+        long count = count_from("PLAIT_CALL_COUNT", 10L * ROUNDS);
         Footprint before = measure();
         for (long call = 0; call < count; call++)
             assert_true(errand_run(&setting) == expected);

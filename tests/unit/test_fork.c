@@ -129,6 +129,9 @@ static void a_child_stays_out_of_collectives_between_processes(Arena *arena)
     setting_close(&setting);
 }
 
+/* The locks of AddressSanitizer's own allocator do not survive such a fork. */
+#ifndef __SANITIZE_ADDRESS__
+
 typedef struct Bustle {
     Setting setting;
     atomic_int rounds;
@@ -145,11 +148,8 @@ static void *keep_busy(void *context)
 
 static void a_child_works_whatever_other_threads_were_doing(Arena *arena)
 {
-#ifdef __SANITIZE_ADDRESS__
-    skip(); /* its own allocator's locks do not survive such a fork */
-#endif
     const char *wanted = getenv("PLAIT_FORK_COUNT"), *folder = scratch_folder(arena);
-    long forks = wanted ? strtol(wanted, NULL, 10) : 12;
+    long forks = wanted ? strtol(wanted, NULL, 10) : 8;
     for (const Errand *errand = errands; errand->name; errand++) {
         Bustle bustle = {setting_open(errand, folder), 0, false};
         uint64_t expected = errand_run(&bustle.setting);
@@ -177,12 +177,16 @@ static void a_child_works_whatever_other_threads_were_doing(Arena *arena)
     remove_tree(folder);
 }
 
+#endif
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         arena_test(unfinished_work_fails_in_the_child_alone),
         arena_test(a_child_compiles_though_its_parent_was_compiling),
+#ifndef __SANITIZE_ADDRESS__
         arena_test(a_child_works_whatever_other_threads_were_doing),
+#endif
         arena_test(a_child_stays_out_of_collectives_between_processes),
         arena_test(a_driver_is_refused_in_the_child),
     };

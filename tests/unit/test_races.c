@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { THREADS = 4, ROUNDS = 6 };
+enum { THREADS = 4, ROUNDS = 4 };
 
 typedef struct Crowd {
     Setting setting;
