@@ -25,7 +25,8 @@ build: $(RELEASE)/build.ninja .venv/has-dev
 demo: build
 	.venv/bin/python examples/train_transformer.py
 
-test: build test-programs test-cuda
+test: build test-programs test-cuda .venv/has-browser
+	@$(REQUIRE) browser
 	ctest --test-dir $(RELEASE) --output-on-failure --parallel $(JOBS)
 	.venv/bin/python -m pytest
 

@@ -408,7 +408,8 @@ typedef enum plait_explain_format {
     PLAIT_EXPLAIN_TEXT = 0,      /* counts, then each step with its operations and source lines */
     PLAIT_EXPLAIN_SCHEDULES = 1, /* the same, then each kernel's schedule */
     PLAIT_EXPLAIN_JSON = 2,
-    PLAIT_EXPLAIN_SOURCE = 3 /* the generated kernels, as one source file */
+    PLAIT_EXPLAIN_SOURCE = 3, /* the generated kernels, as one source file */
+    PLAIT_EXPLAIN_HTML = 4    /* one page that needs no other file, and no network */
 } plait_explain_format;
 
 /* Gives NUL-terminated text, to be passed to plait_free. */

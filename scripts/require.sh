@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing for the given groups: build, python, test, network,
-# bench, lint, package.
+# browser, bench, lint, package.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -44,6 +44,10 @@ for group in "$@"; do
         need g++ has_command c++
         need git has_command git
         need pkgconf has_command pkg-config
+        ;;
+    browser)
+        has_command chromium >/dev/null ||
+            need chromium-headless-shell has_command chromium-headless-shell
         ;;
     network) need iproute2 has_command ip ;;
     bench)

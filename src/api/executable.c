@@ -245,7 +245,8 @@ plait_status plait_explain(const plait_executable *executable, plait_explain_for
     static const ExplainFormat formats[] = {[PLAIT_EXPLAIN_TEXT] = EXPLAIN_TEXT,
                                             [PLAIT_EXPLAIN_SCHEDULES] = EXPLAIN_SCHEDULES,
                                             [PLAIT_EXPLAIN_JSON] = EXPLAIN_JSON,
-                                            [PLAIT_EXPLAIN_SOURCE] = EXPLAIN_SOURCE};
+                                            [PLAIT_EXPLAIN_SOURCE] = EXPLAIN_SOURCE,
+                                            [PLAIT_EXPLAIN_HTML] = EXPLAIN_HTML};
     REQUIRE(executable);
     REQUIRE(text);
     *text = NULL;

@@ -12,7 +12,7 @@ typedef struct Command {
     const char *trace, *runs;
     const char *device, *output, *emit_folder; /* NULL when not given */
     const char *isa, *weights;                 /* likewise */
-    bool json, schedules;
+    bool json, schedules, html;
     bool explains_only, joins_processes;
 
     Arena *arena;

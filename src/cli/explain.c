@@ -39,17 +39,19 @@ static Status emit_kernels(Command *command, const char *folder)
 Status command_explain(Command *command)
 {
     if (command->file_count > 1)
-        return fail(command->error, ERR_INVALID, "explain takes one file, but got %d",
-                    command->file_count);
-    if (command->json && command->schedules)
-        return fail(command->error, ERR_INVALID, "--json and --schedules exclude each other");
+        return fail(command->error, ERR_INVALID, "explain takes one file, but got %d%s",
+                    command->file_count, command->html ? "; name the page with -o" : "");
+    if (command->json + command->schedules + command->html > 1)
+        return fail(command->error, ERR_INVALID,
+                    "--json, --schedules and --html exclude each other");
     TRY(compile_file(command, command->files[0]));
     if (plait_process(command->client) != 0)
         return OK;
     if (command->emit_folder)
         TRY(emit_kernels(command, command->emit_folder));
     plait_explain_format format = command->json        ? PLAIT_EXPLAIN_JSON
+                                  : command->html      ? PLAIT_EXPLAIN_HTML
                                   : command->schedules ? PLAIT_EXPLAIN_SCHEDULES
                                                        : PLAIT_EXPLAIN_TEXT;
-    return write_explanation(command, format, NULL);
+    return write_explanation(command, format, command->output);
 }

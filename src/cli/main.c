@@ -13,7 +13,7 @@ enum { EXIT_DONE, EXIT_FAILED, EXIT_BAD_INPUT };
 static const char usage[] =
     "Usage: plait run FILE [INPUT.npy | INPUTS.npz]... [-o OUT.npz | -o OUT.npy]\n"
     "       plait check FILE...\n"
-    "       plait explain FILE [--json | --schedules] [--emit DIR]\n"
+    "       plait explain FILE [--json | --schedules | --html] [-o OUT] [--emit DIR]\n"
     "       plait bench FILE [INPUT.npy | INPUTS.npz]... [--json] [--runs N]\n"
     "       plait doctor\n"
     "       plait export FILE -o NAME.c [--isa NAME] [--weights source | --weights file]\n"
@@ -30,9 +30,10 @@ static const char usage[] =
     "A sharded program takes and gives whole arrays. Under mpirun it runs on the devices of all\n"
     "processes, and the first of them writes the output.\n"
     "\n"
-    "  -o, --output PATH  Save the results, in a .npz file as arr_0, arr_1 and so on.\n"
+    "  -o, --output PATH  Save the report, or the results: in a .npz file as arr_0 and so on.\n"
     "      --json         Give the report as JSON.\n"
     "      --schedules    Add each kernel's schedule to the report.\n"
+    "      --html         Give the report as a page for a browser.\n"
     "      --emit DIR     Write the kernels' source into DIR.\n"
     "      --runs N       Time this many runs, not as many as fit in a second.\n"
     "      --trace PATH   With run or bench, write a trace for Perfetto.\n"
@@ -45,12 +46,19 @@ static const char usage[] =
     "Exit status: 0 success, 1 a failed check or run, 2 bad input or usage.\n";
 
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},  {"json", no_argument, NULL, 'j'},
-    {"schedules", no_argument, NULL, 's'},     {"emit", required_argument, NULL, 'e'},
-    {"device", required_argument, NULL, 'd'},  {"help", no_argument, NULL, 'h'},
-    {"runs", required_argument, NULL, 'r'},    {"trace", required_argument, NULL, 't'},
-    {"version", no_argument, NULL, 'v'},       {"isa", required_argument, NULL, 'I'},
-    {"weights", required_argument, NULL, 'W'}, {0},
+    {"output", required_argument, NULL, 'o'},
+    {"json", no_argument, NULL, 'j'},
+    {"schedules", no_argument, NULL, 's'},
+    {"emit", required_argument, NULL, 'e'},
+    {"device", required_argument, NULL, 'd'},
+    {"help", no_argument, NULL, 'h'},
+    {"runs", required_argument, NULL, 'r'},
+    {"trace", required_argument, NULL, 't'},
+    {"version", no_argument, NULL, 'v'},
+    {"html", no_argument, NULL, 'H'},
+    {"isa", required_argument, NULL, 'I'},
+    {"weights", required_argument, NULL, 'W'},
+    {0},
 };
 
 typedef struct Subcommand {
@@ -60,9 +68,12 @@ typedef struct Subcommand {
 } Subcommand;
 
 static const Subcommand subcommands[] = {
-    {"run", "dot", command_run},          {"bench", "djrt", command_bench},
-    {"doctor", "d", command_doctor},      {"check", "d", command_check},
-    {"explain", "djse", command_explain}, {"export", "doIW", command_export},
+    {"run", "dot", command_run},
+    {"bench", "djrt", command_bench},
+    {"doctor", "d", command_doctor},
+    {"check", "d", command_check},
+    {"explain", "djseHo", command_explain},
+    {"export", "doIW", command_export},
 };
 
 typedef struct Invocation {
@@ -91,6 +102,7 @@ static Status parse_options(int count, char **words, Invocation *invocation)
         case 't': command->trace = optarg; break;
         case 'j': command->json = true; break;
         case 's': command->schedules = true; break;
+        case 'H': command->html = true; break;
         default: break;
         }
         invocation->given[letter] = true;

@@ -36,7 +36,8 @@ const char *report_field(const Report *report, int position, int64_t *value);
 typedef enum ExplainFormat {
     EXPLAIN_TEXT,      /* the counts, then each step with its operations and source lines */
     EXPLAIN_SCHEDULES, /* the same, then each kernel's schedule */
-    EXPLAIN_JSON,      /* one object: the report's fields, `version`, and `steps` */
+    EXPLAIN_JSON,      /* one object, with the report's fields and `version` */
+    EXPLAIN_HTML,      /* one page that needs no other file */
     EXPLAIN_SOURCE,    /* all kernels as one source file */
     EXPLAIN_PLACES,    /* of a pipeline, in JSON: where its arguments and results live */
 } ExplainFormat;

@@ -2,10 +2,6 @@
 
 #include "explain/summary.h"
 
-#include <string.h>
-
-enum { MOST_LINES_NAMED = 8 };
-
 const char *name_collective(Arena *arena, const Program *program, int number)
 {
     const Collective *collective = &program->collectives.items[number];
@@ -37,41 +33,11 @@ static const char *title_of(Arena *arena, const Program *program, const Step *st
     }
 }
 
-static const char *list_operations(Arena *arena, const StepSummary *summary)
-{
-    Text text = {.arena = arena};
-    FOR_EACH (entry, summary->operations) {
-        const char *name = op_name(entry.op), *dot = strchr(name, '.');
-        text_printf(&text, "%s%s", entry_at ? ", " : "", dot ? dot + 1 : name);
-        if (entry.count > 1)
-            text_printf(&text, " x%d", entry.count);
-    }
-    return text_string(&text);
-}
-
-static const char *list_lines(Arena *arena, const StepSummary *summary, bool with_folders)
-{
-    Text text = {.arena = arena};
-    const char *file = NULL;
-    FOR_EACH (place, summary->lines) {
-        if (place_at == MOST_LINES_NAMED) {
-            text_printf(&text, " and %d more", summary->lines.count - place_at);
-            break;
-        }
-        text_add(&text, file ? ", " : "");
-        const char *slash = with_folders ? NULL : strrchr(place.file, '/');
-        if (!file || strcmp(file, place.file) != 0)
-            text_printf(&text, "%s:", slash ? slash + 1 : place.file);
-        text_printf(&text, "%d", place.line);
-        file = place.file;
-    }
-    return text_string(&text);
-}
-
 StepNames name_step(Arena *arena, const Program *program, const Step *step)
 {
     StepSummary summary = summarize_step(arena, step);
     return (StepNames){summary.kind, title_of(arena, program, step, &summary),
                        step->bodies.count ? "" : list_operations(arena, &summary),
-                       list_lines(arena, &summary, true), list_lines(arena, &summary, false)};
+                       list_lines(arena, summary.lines, true),
+                       list_lines(arena, summary.lines, false)};
 }

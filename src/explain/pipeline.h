@@ -4,8 +4,9 @@
 
 #include "explain/explain.h"
 
-/* Sets the counts of transfers and stage runs, and the critical path. */
-void count_stages(Arena *arena, const Program *program, Report *report);
+/* Sets the counts of transfers and stage runs, and the critical path. Gives the tick at which each
+ * stage run could start, in the order of the steps. */
+IntVec count_stages(Arena *arena, const Program *program, Report *report);
 
 /* Such as `[2, 3]`. */
 void write_devices(Text *text, const Mesh *home);

@@ -126,13 +126,26 @@ static void try_candidates(Cutter *cutter, Anchor *anchor, Candidates *candidate
     }
 }
 
+/* An alias seldom is the cause: it mostly stands for a result that some library or call gives. */
+static Refusal why_aliased(const Fuser *fuser, const Anchor *alias, const Anchor *reader)
+{
+    if (info_of(fuser, node_result(alias->node, 0))->keeping.kind != KEPT_LIBRARY_RESULT)
+        return alias->refusals[0];
+    return (Refusal){
+        .kind = REFUSED_LIBRARY, .first = alias->inputs.items[0]->node, .second = reader->node};
+}
+
 /* Of several bars, the one that says most about the program. */
-static Refusal why_apart(const Group *producer, Refusal alone, const Candidates *tried)
+static Refusal why_apart(const Group *producer, const Anchor *reader, Refusal alone,
+                         const Candidates *tried)
 {
     if (!producer)
         return (Refusal){.kind = REFUSED_REGION};
     Refusal closed = why_closed(producer);
-    bool yields = closed.kind == REFUSED_ATTENTION || closed.kind == REFUSED_ALIAS;
+    if (closed.kind == REFUSED_ALIAS)
+        closed = why_aliased(producer->fuser, producer->members.items[0], reader);
+    bool yields = closed.kind == REFUSED_ATTENTION || closed.kind == REFUSED_ALIAS ||
+                  closed.kind == REFUSED_LIBRARY;
     if (closed.kind && !(yields && alone.kind))
         return closed;
     if (alone.kind)
@@ -157,7 +170,7 @@ void merge_with_neighbours(Cutter *cutter, Anchor *anchor)
     FOR_EACH (input, anchor->inputs) {
         const Group *producer = producer_of(cutter, input);
         if (producer != anchor->group)
-            anchor->refusals[input_at] = why_apart(producer, alone, &candidates);
+            anchor->refusals[input_at] = why_apart(producer, anchor, alone, &candidates);
     }
 }
 

@@ -184,6 +184,15 @@ static Status list_properties(void *context)
     for (int64_t value; (name = report_field(report, properties.count, &value));)
         vec_push(executable->arena, &properties,
                  (NamedValue){head, pjrt_string(name), VALUE_INT64, {.integer = value}, 1});
+    /* With these handles of plait.h, Python can ask for the formats that few callers want. */
+    const void *handles[] = {executable_client(executable->runtime), executable->runtime};
+    for (int at = 0; at < COUNT_OF(handles); at++)
+        vec_push(executable->arena, &properties,
+                 (NamedValue){head,
+                              pjrt_string(at ? "plait_executable" : "plait_client"),
+                              VALUE_INT64,
+                              {.integer = (intptr_t)handles[at]},
+                              1});
     String text = pjrt_string(executable->explanation);
     vec_push(executable->arena, &properties,
              (NamedValue){head, pjrt_string("text"), VALUE_STRING, {text.chars}, text.length});

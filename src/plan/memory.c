@@ -96,6 +96,7 @@ void lodge_in_results(Arena *arena, Allocations allocations)
             if (guest->slot.bytes <= host->bytes && place(arena, &lodgers[h], guest, host->bytes)) {
                 guest->slot.kind = SLOT_RESULT;
                 guest->slot.index = host->index;
+                guest->slot.is_lodger = true;
                 break;
             }
         }

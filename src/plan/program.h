@@ -25,6 +25,7 @@ typedef struct Slot {
     Element element; /* of the last value that it holds; a hint */
     Literal literal;
     bool is_device_id; /* a constant whose u32 is the device's place in the list, not `literal` */
+    bool is_lodger;    /* a temporary in the memory of a result */
     const Mesh *home;  /* in a pipeline, the devices that have it */
 } Slot;
 
@@ -129,6 +130,7 @@ struct Step {
      * where its kind does not tell them all. */
     VEC(const Node *) nodes;
     VEC(SlotUse) uses;
+    int part, part_count; /* of a launch, among those of its unit */
     CopyReason copied;
     const Step *loop;        /* that a resident launch stands for, with its old kernel numbers */
     const ProgramPlan *plan; /* set on one step of each contraction */

@@ -74,6 +74,8 @@ static void plan_kernel(Walk *walk, const Unit *unit)
     FOR_EACH (launch, code->launches) {
         Step step = {.kind = calls_library(code->plan) ? STEP_MATMUL : STEP_LAUNCH,
                      .kernel = launch.kernel,
+                     .part = launch_at,
+                     .part_count = code->launches.count,
                      .plan = launch_at == 0 ? code->plan : NULL,
                      .offsets = {launch.offsets[0], launch.offsets[1]}};
         step.nodes.items = nodes.items;
