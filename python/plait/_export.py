@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import jax
-from jax.extend.core import jaxpr_as_fun
-from jax.extend.mlir import serialize_portable_artifact
 
 from plait import _jax_private
 from plait._native import ask, call, client_for
@@ -127,7 +125,7 @@ def _name_of(fn: Callable[..., Any]) -> str:
 def _lower(fn: Callable[..., Any], args: tuple[Any, ...]) -> tuple[bytes, list[str]]:
     """Jits the trace anew, or JAX would drop unused arguments and follow the arrays' devices."""
     traced = (fn if isinstance(fn, jax.stages.Wrapped) else jax.jit(fn)).trace(*args)
-    body, result_tree = jaxpr_as_fun(traced.jaxpr), jax.tree.structure(traced.out_info)
+    body, result_tree = _jax_private.function_of(traced), jax.tree.structure(traced.out_info)
     types = [
         jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
         for aval in traced.jaxpr.in_avals
@@ -139,6 +137,6 @@ def _lower(fn: Callable[..., Any], args: tuple[Any, ...]) -> tuple[bytes, list[s
         keep_unused=True,
     )
     with jax.default_device(_jax_private.default_device()):
-        module = flat.lower(*types).compiler_ir()
+        program = _jax_private.artifact_of(flat.trace(*types), _STABLEHLO_VERSION)
     names = traced.jaxpr.jaxpr.debug_info.arg_names or [""] * len(types)
-    return serialize_portable_artifact(module, _STABLEHLO_VERSION, True), list(names)
+    return program, list(names)

@@ -44,6 +44,25 @@ def is_ours(loaded_executable: Any) -> bool:
     return loaded_executable.client.platform == PLATFORM
 
 
+def function_of(traced: Any) -> Callable[..., Any]:
+    """From the leaves of the arguments to those of the result."""
+    with using("plait.export"):
+        from jax.extend.core import jaxpr_as_fun
+
+        return jaxpr_as_fun(traced.jaxpr)
+
+
+def artifact_of(traced: Any, version: str) -> bytes:
+    """Portable StableHLO that holds its constants, which the newer JAX would make arguments."""
+    with using("plait.export"):
+        from jax._src.interpreters import mlir
+        from jax.extend.mlir import serialize_portable_artifact
+
+        parameters = mlir.LoweringParameters(hoist_constants_as_args=False)
+        module = traced.lower(_private_parameters=parameters).compiler_ir()
+        return serialize_portable_artifact(module, version, True)
+
+
 def is_selected() -> bool:
     return PLATFORM in (jax.config.values["jax_platforms"] or "").split(",")
 

@@ -99,6 +99,20 @@ def test_explain_and_serialization():
     assert Path(__file__).name in str(plait.explain(lambda x: jnp.exp(x), normal(8)))
 
 
+def test_export_keeps_what_a_function_closes_over():
+    weights = normal(40, 40)
+    exported = plait.export(lambda x: x @ weights, normal(40), weights="file")
+    assert weights.nbytes <= len(exported.weights) < 2 * weights.nbytes
+
+
+def test_the_profiler(tmp_path):
+    with jax.profiler.trace(tmp_path):
+        on_plait(jnp.square, normal(8))
+    (path,) = tmp_path.rglob("*.xplane.pb")
+    planes = jax.profiler.ProfileData.from_file(str(path)).planes
+    assert any("Plait" in plane.name and list(plane.lines) for plane in planes)
+
+
 def on_two_devices():
     devices = jax.devices()
     rows = jax.NamedSharding(jax.sharding.Mesh(devices, "rows"), jax.P("rows"))
