@@ -7,9 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static atomic_long heap_requests;
-
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+
+/* The sanitizer itself allocates on each new thread, whenever that comes to start. */
+static _Thread_local long heap_requests;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the sanitizers' and glibc's own names. */
 void __sanitizer_malloc_hook(const volatile void *memory, size_t size);
@@ -24,6 +25,8 @@ __attribute__((visibility("default"))) void __sanitizer_malloc_hook(const volati
 
 #include <errno.h>
 #include <malloc.h>
+
+static atomic_long heap_requests;
 
 #define COUNTED(name, parameters, real, arguments)                                                 \
     void *real parameters;                                                                         \
