@@ -30,6 +30,7 @@ for group in "$@"; do
         need opencl-c-headers has_header CL/cl.h
         need ocl-icd-libopencl1 has_library libOpenCL.so.1
         need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
+        need locales test -e /usr/share/i18n/charmaps
         need oclgrind has_command oclgrind
         need clang has_command clang
         need qemu-user has_command qemu-aarch64

@@ -1,14 +1,29 @@
 /* Calls, loops, branches, tuples, and operations that only pass values along. */
+#include "base/hash.h"
 #include "eval/check.h"
 #include "eval/handlers.h"
 #include "ir/foreign.h"
+
+static bool has_name(const void *function, const void *name)
+{
+    return strcmp(((const Function *)function)->name, name) == 0;
+}
+
+static const Function *function_named(Evaluation *evaluation, const char *name)
+{
+    Table *table = &evaluation->functions_by_name;
+    if (!table->count)
+        FOR_EACH (function, evaluation->module->functions)
+            table_add(evaluation->heap.arena, table,
+                      hash_bytes(0, function->name, strlen(function->name)), function);
+    return table_find(table, hash_bytes(0, name, strlen(name)), has_name, name);
+}
 
 Status eval_call(Job *job)
 {
     if (!job->callee) {
         Key key = job->node->op == OP_CALL ? KEY_CALLEE : KEY_DECOMPOSITION;
-        const Function *callee =
-            module_function(job->evaluation->module, node_string(job->node, key));
+        const Function *callee = function_named(job->evaluation, node_string(job->node, key));
         ENSURE(job->heap->arena, callee);
         TRY(block_of_function(job->evaluation, callee, &job->callee));
     }

@@ -15,6 +15,7 @@ struct Evaluation {
     const Module *module;
     Heap heap;
     PointerMap variables, functions; /* by Value; the block of each Function */
+    Table functions_by_name;         /* filled at the first call */
     int depth;                       /* blocks now running */
     Error *error;
 };

@@ -300,3 +300,24 @@ Status inline_calls(Module *module, Function *entry, Error *error)
     arena_destroy(in.scratch);
     return status;
 }
+
+static bool names_functions(const Region *region)
+{
+    FOR_EACH (node, region->nodes) {
+        const Attr *called = attrs_find(node->attrs, KEY_CALLED_COMPUTATIONS);
+        if (called && called->members.count)
+            return true;
+        FOR_EACH (inner, node->regions)
+            if (names_functions(inner))
+                return true;
+    }
+    return false;
+}
+
+void drop_callees(Module *module, Function *entry)
+{
+    if (names_functions(entry->body))
+        return;
+    module->functions.items[0] = entry;
+    module->functions.count = 1;
+}

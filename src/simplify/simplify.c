@@ -70,27 +70,6 @@ static void renumber(Module *module, const Region *region)
     }
 }
 
-static bool names_functions(const Region *region)
-{
-    FOR_EACH (node, region->nodes) {
-        const Attr *called = attrs_find(node->attrs, KEY_CALLED_COMPUTATIONS);
-        if (called && called->members.count)
-            return true;
-        FOR_EACH (inner, node->regions)
-            if (names_functions(inner))
-                return true;
-    }
-    return false;
-}
-
-void drop_callees(Module *module, Function *entry)
-{
-    if (names_functions(entry->body))
-        return;
-    module->functions.items[0] = entry;
-    module->functions.count = 1;
-}
-
 Status simplify_module(Module *module, const SimplifyOptions *options, Error *error)
 {
     Function *entry = module_function(module, "main");

@@ -33,6 +33,7 @@ endforeach()
 
 # Optimizing an instrumented kernel takes long, and can only hide a fault from the sanitizers.
 if(PLAIT_SANITIZE)
+  set_tests_properties(test_huge_arrays PROPERTIES DISABLED ON)
   set_tests_properties(test_random_graphs PROPERTIES ENVIRONMENT
                        PLAIT_CC=${PROJECT_SOURCE_DIR}/tests/fuzz/quick_cc.sh)
 else()

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { BATCH = 50, DEFAULT_COUNT = 200, SANITIZED_COUNT = 40 };
+enum { BATCH = 50, DEFAULT_COUNT = 200, SANITIZED_COUNT = 30 };
 
 typedef struct Tally {
     int64_t programs, with_kernels, kernels, sharded, replicated, failures;

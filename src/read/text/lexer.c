@@ -96,8 +96,8 @@ char lex_peek(Parser *parser)
         if (c == ' ' || c == '\n' || c == '\t' || c == '\r') {
             parser->at++;
         } else if (c == '/' && parser->end - parser->at > 1 && parser->at[1] == '/') {
-            const char *newline = memchr(parser->at, '\n', (size_t)(parser->end - parser->at));
-            parser->at = newline ? newline : parser->end;
+            while (parser->at < parser->end && *parser->at != '\n' && *parser->at != '\r')
+                parser->at++;
         } else {
             return c;
         }

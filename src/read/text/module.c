@@ -221,6 +221,9 @@ Status read_text(Arena *arena, const char *name, const char *text, size_t size, 
 {
     if (!size)
         text = "";
+    /* As Windows PowerShell's `>` writes it. */
+    if (size >= 2 && (memcmp(text, "\xFF\xFE", 2) == 0 || memcmp(text, "\xFE\xFF", 2) == 0))
+        return fail(error, ERR_INVALID, "%s: the text is in UTF-16; save it as UTF-8", name);
     size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     Parser parser = {.arena = arena,
                      .scratch = arena_child(arena),
