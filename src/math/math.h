@@ -1,5 +1,6 @@
 /* The elementary functions of generated kernels, for the host: each result has the bits that a
- * kernel for the same target gives, NaN payloads aside. docs/internals/math.md has their error bounds.
+ * kernel for the same target gives, NaN payloads aside. docs/internals/math.md has their error
+ * bounds.
  *
  * Kernels compute narrower floats with the f32 function, and round its result. */
 #ifndef PLAIT_MATH_MATH_H

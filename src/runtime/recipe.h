@@ -1,5 +1,6 @@
-/* All that an executable is made from, and its stored form, which docs/internals/serialization.md describes.
- * Nothing that a compiler pass made is stored, so the bytes suit any later release and machine. */
+/* All that an executable is made from, and its stored form, which docs/internals/serialization.md
+ * describes. Nothing that a compiler pass made is stored, so the bytes suit any later release and
+ * machine. */
 #ifndef PLAIT_RUNTIME_RECIPE_H
 #define PLAIT_RUNTIME_RECIPE_H
 

@@ -127,14 +127,15 @@ static Status tune(const MatmulContext *context, const MatmulDescriptor *descrip
                    MatmulAlgorithm *algorithm, Error *error)
 {
     const Tuner *tuner = (const Tuner *)context->tuner;
-    Tuning tuning = {.arena = arena_create(&tuner->executor->client->allocator),
-                     .tuner = tuner,
-                     .descriptor = descriptor,
-                     .best = algorithm,
-                     .trial = {.executor = tuner->executor,
-                               .context = context,
-                               .cancellation = client_compile_cancellation(tuner->executor->client)},
-                     .error = error};
+    Tuning tuning = {
+        .arena = arena_create(&tuner->executor->client->allocator),
+        .tuner = tuner,
+        .descriptor = descriptor,
+        .best = algorithm,
+        .trial = {.executor = tuner->executor,
+                  .context = context,
+                  .cancellation = client_compile_cancellation(tuner->executor->client)},
+        .error = error};
     if (!tuning.arena)
         return fail(error, ERR_NO_MEMORY, "out of memory tuning a matmul");
     Status status = arena_guard(tuning.arena, error, recall_or_search, &tuning);

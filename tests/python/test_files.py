@@ -39,7 +39,7 @@ TEXTS = {
     "locations from Notepad": "\ufeff" + LOCATED.replace("\n", "\r\n"),
     "aliases": "!pair = tensor<2xf32>\n#factors = dense<[1.5, -0.25]> : tensor<2xf32>\n"
     + CLEAN.replace("tensor<2xf32>", "!pair").replace("dense<[1.5, -0.25]> : !pair", "#factors"),
-    "non-ASCII names": CLEAN.replace("@times", '@"×é"').replace("%factor", "%係数"),
+    "non-ASCII names": CLEAN.replace("@times", '@"ßé"').replace("%factor", "%係数"),
 }
 
 
@@ -67,7 +67,10 @@ def test_archive_with_odd_names_and_big_endian_data(clean):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ([np.zeros((2, 1), "f4")], "0 must be tensor<2xf32>: in.npz:arr_0.npy holds tensor<2x1xf32>"),
+        (
+            [np.zeros((2, 1), "f4")],
+            "0 must be tensor<2xf32>: in.npz:arr_0.npy holds tensor<2x1xf32>",
+        ),
         ([np.zeros(2, "i4")], "0 must be tensor<2xf32>: in.npz:arr_0.npy holds tensor<2xi32>"),
         ([np.array(["a", "b"])], "0 must be tensor<2xf32>: in.npz:arr_0.npy: NumPy's type '<U1'"),
         ([np.zeros(2, "f4")] * 2, "got 2 inputs, but main takes 1: (tensor<2xf32>)"),

@@ -99,8 +99,7 @@ static void the_json_has_every_count_and_escapes_names(Arena *arena)
     assert_holds(json, "\"barriers\": 0,");
     assert_holds(json, "\"peak_bytes\": 4216,");
     assert_holds(json, "\"operations\": {\"stablehlo.add\": 2, \"stablehlo.tanh\": 1}");
-    assert_holds(json,
-                 "\"\\\"\\\\\\n\xc3\xa9\\ufffd\\ufffd\\ufffd\\ufffd\", \"line\": 3");
+    assert_holds(json, "\"\\\"\\\\\\n\xc3\xa9\\ufffd\\ufffd\\ufffd\\ufffd\", \"line\": 3");
 }
 
 int main(void)

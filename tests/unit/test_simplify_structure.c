@@ -279,7 +279,7 @@ int main(void)
         arena_test(cases_are_resolved_where_they_can_be),
         arena_test(reducers_own_their_constants),
         arena_test(locations_survive_inlining_and_rewriting),
-        
+
         arena_test(long_chains_do_not_deepen_the_stack),
         arena_test(running_out_of_memory_while_folding_is_reported),
         arena_test(tuples_in_mains_signature_are_kept),
