@@ -1,4 +1,5 @@
 /* Loading executables. Compiling them is in build.c, and running them in run.c. */
+#include "backend/host.h"
 #include "base/arith.h"
 #include "runtime/member.h"
 
@@ -254,7 +255,10 @@ Status executable_explain(const Executable *executable, ExplainFormat format, ch
     if (!arena)
         return fail(error, ERR_NO_MEMORY, "out of memory explaining a program");
     Explaining explaining = {{.arena = arena}, executable->program, format};
+    FloatMode mode; /* shares and rates are worked out in floats */
+    float_mode_enter(&mode);
     Status status = arena_guard(arena, error, write_explanation, &explaining);
+    float_mode_leave(&mode);
     if (status == OK) {
         *text = allocate_aligned(allocator, explaining.text.length + 1, 1);
         if (*text)

@@ -136,8 +136,9 @@ static void every_operation_reads_as_its_text_does(Arena *arena)
     assert_same_program(arena, &comparison, OWN("everything.1.17.0.mlirbc"),
                         OWN("everything.mlir"));
     assert_same_program(arena, &comparison, OWN("recent.1.17.0.mlirbc"), OWN("recent.mlir"));
+    /* These versions of the format have no fma: it comes as a call, which test_smoke.py covers. */
     for (Op op = 0; op < OP_COUNT; op++)
-        if (!comparison.was_seen[op] && strstr(op_name(op), "stablehlo."))
+        if (op != OP_FMA && !comparison.was_seen[op] && strstr(op_name(op), "stablehlo."))
             fail_msg("no program here holds %s", op_name(op));
 }
 
