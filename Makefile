@@ -4,9 +4,11 @@ PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 DOCS_FLAGS ?=
+FUZZ_FLAGS ?=
 
 RELEASE := build/release
 SANITIZED := build/sanitized
+FUZZED := build/fuzzed
 PLUGIN := libplait_pjrt.so
 REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
 C_FILES = $(shell find include src tests examples tools bench -name '*.[ch]')
@@ -14,7 +16,7 @@ JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-programs test-cuda gpu-setup gpu-check integration sanitize
 .PHONY: docs bench bench-matmul lint format install clean
-.PHONY: dist test-package bench-call
+.PHONY: dist test-package bench-call fuzz
 .NOTPARALLEL:
 
 build: $(RELEASE)/build.ninja .venv/has-dev
@@ -65,6 +67,13 @@ sanitize: test-programs
 	    ctest --test-dir $(SANITIZED) --output-on-failure --parallel $(JOBS)
 	PLAIT_CACHE_DIR=$(CURDIR)/$(RELEASE)/cache $(RELEASE)/tests/unit/watched_races
 	$(RELEASE)/tests/unit/watched_matmul_cache
+
+fuzz: build
+	@$(REQUIRE) test fuzz
+	cmake -B $(FUZZED) -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug -DPLAIT_TESTS=ON \
+	    -DPLAIT_SANITIZE=address,undefined
+	cmake --build $(FUZZED) --target fuzz_parsers
+	.venv/bin/python tests/fuzz/run.py $(FUZZED)/tests/fuzz/fuzz_parsers $(FUZZ_FLAGS)
 
 bench: build .venv/has-bench
 	.venv/bin/python bench/run.py $(BENCH_FLAGS)

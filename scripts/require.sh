@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing for the given groups: build, python, test, network,
-# browser, bench, lint, package.
+# browser, bench, fuzz, lint, package.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -9,6 +9,7 @@ missing=()
 has_command() { command -v "$1"; }
 has_header() { echo "#include <$1>" | "${CC:-cc}" -E -x c -; }
 has_library() { PATH=$PATH:/sbin ldconfig -p | grep -F "$1"; }
+has_libfuzzer() { ls "$(clang -print-runtime-dir)"/libclang_rt.fuzzer*; }
 
 # need DEBIAN_PACKAGE PROBE...
 need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
@@ -55,6 +56,7 @@ for group in "$@"; do
         need libopenblas0-pthread has_library libopenblas.so.0
         need libdnnl-dev has_library 'libdnnl.so '
         ;;
+    fuzz) need libclang-rt-dev has_libfuzzer ;;
     lint)
         need clang-format has_command clang-format
         need clang-tidy has_command clang-tidy

@@ -140,11 +140,11 @@ static const char *const keepings[KEEPING_KINDS] = {
     [KEPT_RETURNED] = "the function returns it, so it is stored anyway",
     [KEPT_CARRIED] = "it is a result of the body of $1, so it is stored anyway",
     [KEPT_FOR_NODE] = "$1 needs it in memory anyway",
-    [KEPT_REUSED] = "each element would be computed about $a times, at about $b instructions a "
-                    "time, and storing it is cheaper",
+    [KEPT_REUSED] = ("each element would be computed about $a times, at about $b instructions a "
+                     "time, and storing it is cheaper"),
     [KEPT_TOO_LARGE] = "its expression has grown too long to write out again",
-    [KEPT_REGROUPED] = "it has been through so many reshapes that finding an element would take "
-                       "too many divisions",
+    [KEPT_REGROUPED] = ("it has been through so many reshapes that finding an element would take "
+                        "too many divisions"),
     [KEPT_PADDED] = "once it is padded in memory, a product reads its windows where they lie",
     [KEPT_BEFORE_UPDATE] = "it is taken from an array that is later updated in place",
     [KEPT_FROM_TARGET] = "it is computed from the array that $1 overwrites",
@@ -245,8 +245,8 @@ const char *copy_reason(const Step *step)
     static const char *const reasons[] = {
         [COPIED_TO_RETURN] = "a result needs a buffer of its own, and this value has none to give",
         [COPIED_TO_UPDATE] = "an update changes it in place, and its old value is still needed",
-        [COPIED_ARGUMENT] = "it is changed in place, and is an argument that is not donated; see "
-                            "`donate_argnums`",
+        [COPIED_ARGUMENT] = ("it is changed in place, and is an argument that is not donated; see "
+                             "`donate_argnums`"),
         [COPIED_TO_CARRY] = "a loop changes it in place, and its first value is still needed"};
     return step->kind == STEP_COPY && step->uses.count ? reasons[step->copied] : NULL;
 }

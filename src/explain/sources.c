@@ -103,7 +103,7 @@ const char *describe_node(Arena *arena, const Node *node)
     if (frame->file)
         text_printf(&text, " at %s:%d", base_name(frame->file), frame->line);
     const Location *caller = user_caller(&node->location);
-    if (caller && strcmp(caller->file, frame->file) == 0)
+    if (caller && frame->file && strcmp(caller->file, frame->file) == 0)
         text_printf(&text, " (from line %d)", caller->line);
     else if (caller)
         text_printf(&text, " (from %s:%d)", base_name(caller->file), caller->line);
