@@ -138,9 +138,9 @@ static void add_numbered(Text *text, const char *pattern, int number)
 typedef struct Chain {
     const char *name;
     int operations; /* in a link */
-    const char *link, *function;
     bool is_sharded;
     bool is_slow; /* a kernel for each link */
+    const char *link, *function;
 } Chain;
 
 static const Chain chains[] = {
@@ -371,9 +371,9 @@ static void huge_tensors_cost_nothing_to_compile(Arena *arena)
         "%y = $iota dim = 1 : H  %z = $add %x, %y : H",
         "%y = $transpose %h, dims = [1, 0] : (H) -> H  %z = $add %x, %y : H",
         "%z = $dot_general %x, %h, contracting_dims = [1] x [0] : (H, H) -> H",
-        "%i = $constant dense<0.0> : tensor<f32>  %y = $reduce(%x init: %i) applies $add across "
-        "dimensions = [0, 1] : (H, tensor<f32>) -> tensor<f32>"
-        "%z = $broadcast_in_dim %y, dims = [] : (tensor<f32>) -> H",
+        ("%i = $constant dense<0.0> : tensor<f32>  %y = $reduce(%x init: %i) applies $add across "
+         "dimensions = [0, 1] : (H, tensor<f32>) -> tensor<f32>"
+         "%z = $broadcast_in_dim %y, dims = [] : (tensor<f32>) -> H"),
         "%z, %k = chlo.top_k(%h, k = 8388608) : H -> (H, tensor<8388608x8388608xi32>)",
     };
     for (int at = 0; at < COUNT_OF(uses); at++) {

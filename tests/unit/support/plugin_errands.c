@@ -85,6 +85,8 @@ static void note_run(PjrtClient *client, PjrtExecutable *executable, Outcome *ou
 {
     uint32_t floats[MOST_WORDS];
     fill_with_floats(floats, MOST_WORDS);
+    if (!executable)
+        fail_msg("a call succeeded, yet gave no executable");
     Type type = executable_program(executable->runtime)->arguments.items[0].type;
     size_t devices = executable->devices.count;
     Buffer *arguments[DEVICES] = {NULL}, *results[DEVICES][RESULTS] = {{NULL}};

@@ -264,7 +264,7 @@ static Status ask_oracle(Arena *arena, Client *oracle, const Trial *trial, Conte
     }
     const Program *program = compiled(oracle, source.text, ENGINE_REFERENCE, false, error);
     Execution e = {arena, .error = error};
-    Status status = program ? prepare(&e, oracle, program, arguments) : error->status;
+    Status status = program ? prepare(&e, oracle, program, arguments) : ERR_INTERNAL;
     if (status == OK)
         status = run(&e, true, results);
     finish(&e);
