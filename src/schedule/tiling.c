@@ -16,7 +16,7 @@ enum {
     LEAST_ROWS_PER_PARTIAL = 32,
     LEAST_STREAMED_ROWS = 64,
     LEAST_STREAMED_VECTORS = 16,
-    LEAST_SCATTERED_VECTORS = 4,
+    LEAST_SCATTERED_BYTES = 128, /* so that threads seldom share a cache line */
     LEAST_OVERLAP = 4,
     /* Work on each row goes in vectors if it is this much, and over a quarter of the row's own. */
     LEAST_BLOCKED_ROW_COST = 12,
@@ -146,7 +146,7 @@ static void tile_outer_reduction(Tiler *tiler, const Axis *axis, const Axis *vec
         /* Only different columns of a scatter can go to different threads. */
         width = min_i64(vectors->extent,
                         max_i64(ceil_div(vectors->extent, ENOUGH_TASKS / axes_product(tiler->rows)),
-                                LEAST_SCATTERED_VECTORS));
+                                LEAST_SCATTERED_BYTES / target->vector_bytes));
         parallel = width * copies * survey->size <= MOST_INTERLEAVED_SIZE ? PARALLEL_UNROLL
                                                                           : PARALLEL_SERIAL;
     } else if (vectors->extent * held <= target->vector_registers * 3 / 4 &&

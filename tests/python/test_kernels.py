@@ -12,6 +12,12 @@ from support import check, normal, on_plait
 import plait
 
 
+def has_loop_of_kernels(function, *args):
+    return any(
+        step["kind"] == "while" for step in plait.explain(function, *args).to_dict()["steps"]
+    )
+
+
 def centred_rows_and_column_sums(m, x):
     centred = x - x.mean(1, keepdims=True)
     return centred, centred.sum(0)
@@ -168,7 +174,7 @@ def test_nested_loops_with_large_carries_are_one_kernel():
     x = np.arange(3000, dtype=np.int32)
     for rounds in range(5):
         check(shuffle, oracle, np.int32(rounds), x)
-    assert "while" not in str(plait.explain(shuffle, np.int32(4), x))
+    assert not has_loop_of_kernels(shuffle, np.int32(4), x)
 
 
 @pytest.mark.parametrize(
@@ -225,7 +231,7 @@ def test_one_long_row_is_scanned_in_chunks(reverse):
 
 
 @pytest.mark.parametrize(
-    ("rows", "count", "width"), [(7, 4500, 33), (3000, 4500, 70), (50, 140_000, 1)]
+    ("rows", "count", "width"), [(7, 4500, 33), (3000, 9000, 70), (50, 140_000, 1)]
 )
 def test_colliding_scatters_on_several_threads(rows, count, width):
     def oracle(start, at, updates):
@@ -336,7 +342,7 @@ def test_a_loop_of_one_trip_is_its_body():
         return lax.fori_loop(4, 5, lambda i, pair: (pair[1] * i, pair[0]), (x + 1, y), unroll=False)
 
     check(once, lambda x, y: (4 * y, x + 1), *normal(2, 3000))
-    assert "while" not in str(plait.explain(once, *normal(2, 3000)))
+    assert not has_loop_of_kernels(once, *normal(2, 3000))
 
 
 def test_padded_and_joined_arrays_are_transposed_in_tiles():

@@ -256,7 +256,7 @@ static Status ask_oracle(Arena *arena, Client *oracle, const Trial *trial, Conte
                          Contents *results, Error *error)
 {
     RandomProgram source = random_program(trial->graph);
-    for (int replica = 0; replica < trial->graph->replicas; replica++) {
+    for (int replica = 0; replica == 0 || replica < trial->graph->replicas; replica++) {
         arguments->of_device[replica] = NEW_ARRAY(arena, void *, source.arguments.count);
         FOR_EACH (tensor, source.arguments)
             arguments->of_device[replica][tensor_at] =
