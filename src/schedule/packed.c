@@ -7,6 +7,9 @@
 /* Beyond it a vector is put together lane by lane, which costs the same at any width. */
 enum { FARTHEST_STRIDE = 4 };
 
+/* AVX-512 cannot shuffle 64 bytes without a later extension, and 32 keep up with memory. */
+enum { MOST_PACKED_LANES = 32 };
+
 static bool is_constant(const Expr *expr)
 {
     return expr->kind == EXPR_CONSTANT;
@@ -66,7 +69,7 @@ void pack_lanes(Schedule *schedule)
                                      : !moves_steadily(schedule, expr->index, axis))
             return;
     }
-    int lanes = schedule->target->vector_bytes / (int)widest;
+    int lanes = (int)min_i64(schedule->target->vector_bytes / widest, MOST_PACKED_LANES);
     if (widest <= 2 && axis->extent >= lanes) {
         schedule->lanes = lanes;
         schedule->packed_bits = 8 * (int)widest;

@@ -101,4 +101,4 @@ def test_bytes_get_more_lanes_than_floats(tmp_path):
     bytes_, floats = (
         int(re.search(r"vector (\d+)", schedule_of(t))[1]) for t in (np.uint8, np.float32)
     )
-    assert bytes_ == 4 * floats
+    assert bytes_ == min(4 * floats, 32)

@@ -392,6 +392,10 @@ static void opencl_agrees(Arena *arena)
 int main(int count, char **arguments)
 {
     takes_every_case = count > 1 && strcmp(arguments[1], "all") == 0;
+#ifdef __SANITIZE_ADDRESS__
+    /* The rest repeat the same code of ours, and spend their time in other compilers. */
+    cmocka_set_test_filter("best_*");
+#endif
     if (count > 2)
         cmocka_set_test_filter(arguments[2]);
     const struct CMUnitTest tests[] = {

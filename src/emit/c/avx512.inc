@@ -119,3 +119,102 @@ INLINE u32x16 multiply_pairs_u32x16(u32x16 a, u32x16 b)
     return (u32x16)__builtin_ia32_pmaddwd512_mask((halves)a, (halves)b, (i32x16)a, -1);
 #endif
 }
+
+/* The range instruction orders signed zeros, but passes over a NaN; those lanes keep all ones. */
+INLINE f32x16 maximum_f32x16(f32x16 a, f32x16 b)
+{
+    return __builtin_ia32_rangeps512_mask(a, b, 5, (f32x16)splat_i32x16(-1),
+                                          __builtin_ia32_cmpps512_mask(a, b, 7, -1, 4), 4);
+}
+
+INLINE f64x8 maximum_f64x8(f64x8 a, f64x8 b)
+{
+    return __builtin_ia32_rangepd512_mask(a, b, 5, (f64x8)splat_i64x8(-1),
+                                          __builtin_ia32_cmppd512_mask(a, b, 7, -1, 4), 4);
+}
+
+INLINE i32x16 maximum_i32x16(i32x16 a, i32x16 b)
+{
+    __asm__("vpmaxsd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+}
+
+INLINE i32x16 minimum_i32x16(i32x16 a, i32x16 b)
+{
+    __asm__("vpminsd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+}
+
+INLINE u32x16 maximum_u32x16(u32x16 a, u32x16 b)
+{
+    __asm__("vpmaxud %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+}
+
+INLINE u32x16 minimum_u32x16(u32x16 a, u32x16 b)
+{
+    __asm__("vpminud %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+}
+
+INLINE i64x8 maximum_i64x8(i64x8 a, i64x8 b)
+{
+    __asm__("vpmaxsq %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+}
+
+INLINE i64x8 minimum_i64x8(i64x8 a, i64x8 b)
+{
+    __asm__("vpminsq %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+}
+
+INLINE u64x8 maximum_u64x8(u64x8 a, u64x8 b)
+{
+    __asm__("vpmaxuq %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+}
+
+INLINE u64x8 minimum_u64x8(u64x8 a, u64x8 b)
+{
+    __asm__("vpminuq %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+}
+
+INLINE f32x16 detach_f32x16(f32x16 a)
+{
+    __asm__("" : "+v"(a));
+    return a;
+}
+
+INLINE f64x8 detach_f64x8(f64x8 a)
+{
+    __asm__("" : "+v"(a));
+    return a;
+}
+
+INLINE u8x32 load_packed_u8x32(const void *place, i8x32 mask)
+{
+    typedef char lanes __attribute__((vector_size(32)));
+    return (u8x32)__builtin_ia32_loaddquqi256_mask(place, (lanes){0},
+                                                    __builtin_ia32_cvtb2mask256((lanes)mask));
+}
+
+INLINE void store_packed_u8x32(void *place, i8x32 mask, u8x32 a)
+{
+    typedef char lanes __attribute__((vector_size(32)));
+    __builtin_ia32_storedquqi256_mask(place, (lanes)a, __builtin_ia32_cvtb2mask256((lanes)mask));
+}
+
+INLINE u16x32 load_packed_u16x32(const void *place, i16x32 mask)
+{
+    typedef short lanes __attribute__((vector_size(64)));
+    return (u16x32)__builtin_ia32_loaddquhi512_mask(place, (lanes){0},
+                                                    __builtin_ia32_cvtw2mask512((lanes)mask));
+}
+
+INLINE void store_packed_u16x32(void *place, i16x32 mask, u16x32 a)
+{
+    typedef short lanes __attribute__((vector_size(64)));
+    __builtin_ia32_storedquhi512_mask(place, (lanes)a, __builtin_ia32_cvtw2mask512((lanes)mask));
+}
