@@ -75,7 +75,11 @@ static Wide power(Wide base, Wide exponent)
         return 1;
     if (base == 0 && creall(exponent) > 0)
         return 0;
-    return cpowl(base, exponent);
+    /* C's own product would recover infinities that `multiply` does not. */
+    Wide logarithm = clogl(base);
+    long double a = creall(exponent), b = cimagl(exponent), x = creall(logarithm),
+                y = cimagl(logarithm);
+    return exponential(CMPLXL(a * x - b * y, a * y + b * x));
 }
 
 static Wide arc_tangent(Wide y, Wide x)

@@ -49,12 +49,36 @@ static Parts recovered_quotient(Builder *b, Parts x, Parts y)
 {
     Value *infinity = like(b, x.real, INFINITY), *zero = like(b, x.real, 0);
     Parts of_infinity = each_with(b, OP_MULTIPLY, times_conjugate(b, direction(b, x), y), infinity);
-    Parts by_infinity = each_with(b, OP_MULTIPLY, times_conjugate(b, x, direction(b, y)), zero);
+    Parts halved = each_with(b, OP_MULTIPLY, direction(b, y), like(b, zero, 0.5)); /* no overflow */
+    Parts by_infinity = each_with(b, OP_MULTIPLY, times_conjugate(b, x, halved), zero);
     Parts by_zero = each_with(b, OP_MULTIPLY, x, with_sign_of(b, infinity, y.real));
     Parts unknown = {like(b, x.real, NAN), like(b, x.real, NAN)};
     Value *is_zero = equals(b, y, 0);
     Parts result = choose(b, has_infinity(b, x), of_infinity, unknown);
     return choose(b, is_zero, by_zero, choose(b, has_infinity(b, y), by_infinity, result));
+}
+
+static Value *larger_part(Builder *b, Parts z)
+{
+    return build_binary(b, OP_MAXIMUM, magnitude(b, z.real), magnitude(b, z.imag));
+}
+
+/* Rescales (1, ratio) so that sums of its products with `x` and with the divisor, whose larger part
+ * is `sorted.real`, neither overflow nor round as subnormals do. */
+static Parts within_range(Builder *b, Parts unit, Parts x, Parts sorted)
+{
+    Value *divisor = magnitude(b, sorted.real);
+    Value *largest = build_binary(b, OP_MAXIMUM, larger_part(b, x), divisor);
+    Value *may_overflow = both(b, compared(b, magnitude(b, unit.imag), DIRECTION_GT, 0x1p-60),
+                               compared(b, divisor, DIRECTION_GT, 0x1p-900));
+    Value *scale = build_select(b, may_overflow, like(b, divisor, 0.5), unit.real);
+    scale = build_select(b, compared(b, largest, DIRECTION_LT, 0x1p900), like(b, scale, 0x1p100),
+                         scale);
+    Value *ratio = times(b, unit.imag, scale);
+    /* A ratio that underflowed would turn an infinity into NaN. Only its sign matters then. */
+    Value *is_lost = both(b, has_infinity(b, x), compared(b, ratio, DIRECTION_EQ, 0));
+    return (Parts){
+        scale, build_select(b, is_lost, with_sign_of(b, magnitude(b, sorted.imag), ratio), ratio)};
 }
 
 /* Smith's method: the divisor is scaled so that its larger part is 1, and nothing is squared. */
@@ -65,10 +89,13 @@ Parts complex_divide(Builder *b, Parts x, Parts y)
     y = converted(b, y, ELEMENT_F64);
     Value *is_flat = build_compare(b, DIRECTION_GE, magnitude(b, y.real), magnitude(b, y.imag));
     Parts sorted = choose(b, is_flat, y, (Parts){y.imag, y.real});
-    Value *ratio = over(b, sorted.imag, sorted.real), *one = like(b, ratio, 1);
-    Parts unit = choose(b, is_flat, (Parts){one, ratio}, (Parts){ratio, one});
-    Parts plain = each_with(b, OP_DIVIDE, times_conjugate(b, x, unit),
-                            plus(b, sorted.real, times(b, sorted.imag, ratio)));
+    Parts unit = {like(b, x.real, 1), over(b, sorted.imag, sorted.real)};
+    if (element == ELEMENT_F64)
+        unit = within_range(b, unit, x, sorted);
+    Parts plain =
+        each_with(b, OP_DIVIDE,
+                  times_conjugate(b, x, choose(b, is_flat, unit, (Parts){unit.imag, unit.real})),
+                  times_conjugate(b, sorted, unit).real);
     Value *is_lost = both(b, is_nan(b, plain.real), is_nan(b, plain.imag));
     return converted(b, choose(b, is_lost, recovered_quotient(b, x, y), plain), element);
 }
@@ -81,7 +108,7 @@ static Value *by_range(Builder *b, Parts z, Element element, double if_tiny, dou
     Value *scale = like(b, z.real, otherwise);
     if (element != ELEMENT_F64)
         return scale;
-    Value *larger = build_binary(b, OP_MAXIMUM, magnitude(b, z.real), magnitude(b, z.imag));
+    Value *larger = larger_part(b, z);
     scale = build_select(b, compared(b, larger, DIRECTION_LT, 0x1p-400), like(b, scale, if_tiny),
                          scale);
     return build_select(b, compared(b, larger, DIRECTION_GT, 0x1p400), like(b, scale, if_huge),

@@ -64,6 +64,24 @@ def test_functions(name, dtype, ulps, tmp_path, monkeypatch):
         assert_ulps(from_text(getattr(jax.lax, name), z), want, ulps)
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_quotients_of_hard_cases(dtype):
+    z = hard_cases(dtype)[:400]
+    x, y = np.repeat(z, len(z)), np.tile(z, len(z))
+    got = in_kernels(jax.lax.div, x, y)
+    with np.errstate(all="ignore"):
+        # NumPy does not recover C's zeros and infinities.
+        is_plain = np.isfinite(x) & np.isfinite(y) & (y != 0)
+        want = (x.astype(np.clongdouble) / y).astype(dtype)
+        is_plain &= np.isfinite(want)
+        limits = np.finfo(dtype)
+        error = abs(got.astype(np.clongdouble) - want)
+        allowed = 4 * limits.eps * abs(want.astype(np.clongdouble)) + 2 * limits.smallest_subnormal
+    assert (error <= allowed)[is_plain].all()
+    assert (got[np.isfinite(x) & np.isinf(y)] == 0).all()
+    assert np.isinf(got[np.isinf(x) & np.isfinite(y)]).all()
+
+
 def test_power():
     base, exponent = scattered(np.complex64), scattered(np.complex64, 1)
     base[:3], exponent[:3] = [0, 0, 1], [0, 2, np.nan]

@@ -48,11 +48,26 @@ static void a_complex_minimum_keeps_its_order(Arena *arena)
     assert_true(least[1] == 2);
 }
 
+static void complex_quotients_have_the_whole_range(Arena *arena)
+{
+    const char *text = "!z = tensor<5xcomplex<f64>>\nfunc.func @main(%a: !z, %b: !z) -> !z {"
+                       "  %r = stablehlo.divide %a, %b : !z  return %r : !z }";
+    const double huge = 0x1p1023, least = 0x1p-1074;
+    double x[] = {INFINITY, 2, huge, huge, huge, 0, 5 * least, 5 * least, huge, 0};
+    double y[] = {-1e175, 1e-283, 1, 1, huge, huge, 2 * least, least, least, 0};
+    const double expected[] = {-INFINITY, -INFINITY, huge, 0, 0.5, -0.5, 3, 1, INFINITY, 0};
+    const double *quotients = first_result(arena, text, (void *[]){x, y});
+    for (int at = 0; at < COUNT_OF(expected); at++)
+        if (quotients[at] != expected[at])
+            fail_msg("part %d is %a, not %a", at, quotients[at], expected[at]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         arena_test(an_attention_may_prove_unread),
         arena_test(a_complex_minimum_keeps_its_order),
+        arena_test(complex_quotients_have_the_whole_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
