@@ -1,7 +1,8 @@
 /* A fusion: what one kernel computes, with nothing yet said about how.
  *
  * Its definitions all range over axes of one frame. They are ordered by phase: a definition needs
- * the whole of a row from earlier phases, and nothing from its own. */
+ * the whole of a row from earlier phases, and nothing from its own. A field that is added here or
+ * to an Expr must also be written out in likeness.c. */
 #ifndef PLAIT_FUSE_FUSION_H
 #define PLAIT_FUSE_FUSION_H
 

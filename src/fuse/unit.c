@@ -67,13 +67,15 @@ Unit unit_of(Group *group)
 Nodes unit_nodes(Arena *arena, const Unit *unit)
 {
     Nodes nodes = {0};
+    Arena *scratch = arena_child(arena);
     PointerMap seen = {0};
     FOR_EACH (member, unit->group->members) {
         FOR_EACH (node, member->nodes) {
             if (!map_get(&seen, node))
                 vec_push(arena, &nodes, node);
-            map_set(unit->group->fuser->arena, &seen, node, node);
+            map_set(scratch, &seen, node, node);
         }
     }
+    arena_destroy(scratch);
     return nodes;
 }

@@ -63,12 +63,11 @@ static void write_library_call(Arena *arena, const MatmulSite *site, UnitCode *c
     vec_push(arena, &code->launches, call);
 }
 
-/* As on XLA's GPUs, only the highest precision keeps an f32 product off the tensor cores. */
-static bool may_round_operands(const Schedule *schedule, const Unit *unit)
+bool may_round_operands(Arena *arena, const Target *target, const Unit *unit)
 {
-    if (!schedule->target->gpu.least_library_volume)
+    if (!target->gpu.least_library_volume)
         return false;
-    Nodes nodes = unit_nodes(schedule->arena, unit);
+    Nodes nodes = unit_nodes(arena, unit);
     FOR_EACH (node, nodes) {
         Ints precision = dot_precision(node);
         FOR_EACH (wanted, precision)
@@ -85,7 +84,8 @@ Status plan_contraction(Generator *generator, const Unit *unit, Schedule *schedu
         schedule_automatically(schedule);
         return OK;
     }
-    site.descriptor.may_round_operands = may_round_operands(schedule, unit);
+    site.descriptor.may_round_operands =
+        may_round_operands(schedule->arena, schedule->target, unit);
     site.descriptor = matmul_normalize(site.descriptor);
     TRY(find_plan(generator, &site.descriptor, &code->plan));
     if (calls_library(code->plan))

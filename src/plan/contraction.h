@@ -9,4 +9,7 @@
  * says, or writes the call of the plan's library into `code`. */
 Status plan_contraction(Generator *generator, const Unit *unit, Schedule *schedule, UnitCode *code);
 
+/* As on XLA's GPUs, only the highest precision keeps an f32 product off the tensor cores. */
+bool may_round_operands(Arena *arena, const Target *target, const Unit *unit);
+
 #endif

@@ -6,6 +6,7 @@
 #include "matmul/attention.h"
 #include "plan/contraction.h"
 #include "plan/packing.h"
+#include "plan/twins.h"
 #include "schedule/automatic.h"
 #include "sort/sort.h"
 
@@ -157,12 +158,10 @@ static bool lower_cooperatively(Schedule *schedule, Lowered *lowered)
     return works;
 }
 
-static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena)
+static Status generate_fusion(Generator *generator, const Unit *unit, const Fusion *fusion,
+                              UnitCode *code)
 {
-    const Fusion *fusion = fusion_of(arena, unit);
     Schedule *schedule = schedule_create(fusion, &generator->program->target);
-    UnitCode *code = NEW(generator->scratch, UnitCode);
-    map_set(generator->scratch, &generator->codes, unit, code);
     if (fusion->kind == FUSION_MATMUL)
         TRY(plan_contraction(generator, unit, schedule, code));
     else if (fusion->kind == FUSION_ATTENTION)
@@ -178,7 +177,21 @@ static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena
         error_blame(generator->error, unit->node);
         return generator->error->status = ERR_INTERNAL;
     }
-    add_launches(generator, arena, code, &lowered);
+    add_launches(generator, schedule->arena, code, &lowered);
+    return OK;
+}
+
+static Status generate_unit(Generator *generator, const Unit *unit, Arena *arena)
+{
+    const Fusion *fusion = fusion_of(arena, unit);
+    UnitCode *code = NEW(generator->scratch, UnitCode);
+    map_set(generator->scratch, &generator->codes, unit, code);
+    Likeness likeness = fusion_likeness(
+        arena, fusion, may_round_operands(arena, &generator->program->target, unit));
+    if (borrow_code(generator, arena, &likeness, code))
+        return OK;
+    TRY(generate_fusion(generator, unit, fusion, code));
+    lend_code(generator, &likeness, code);
     return OK;
 }
 

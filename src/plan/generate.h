@@ -34,6 +34,7 @@ typedef struct Generator {
     const Schedule *by_hand; /* if set, of the only kernel unit */
     Table plans;             /* by descriptor */
     Table kernels;           /* by digest */
+    Table twins;             /* by likeness */
     PointerMap codes;        /* from each kernel Unit to its UnitCode */
 } Generator;
 
