@@ -114,7 +114,7 @@ static Complex arithmetic(const Formula *formula, const Scalar *x)
 {
     Complex a = x[0].pair, b = formula->operand_count > 1 ? x[1].pair : 0;
     switch (formula->op) {
-    case OP_ABS: return cabs(a);
+    case OP_ABS: return (double)cabsl(a); /* cabs would let a signalling NaN beat an infinity */
     case OP_REAL: return creal(a);
     case OP_IMAG: return cimag(a);
     case OP_NEGATE: return -a;

@@ -3,14 +3,20 @@
 
 #include <math.h>
 
-static const void *first_result(Arena *arena, const char *text, void *const *arguments)
+static const void *result_with(Arena *arena, const char *engine, const char *text,
+                               void *const *arguments)
 {
-    Client *client = open_client((ClientOptions){.engine = "compiled"});
+    Client *client = open_client((ClientOptions){.engine = engine});
     Executable *executable = compile_text(client, text);
     const void *result = run_shards(arena, executable, (void **const[]){(void **)arguments})[0][0];
     executable_release(executable);
     client_destroy(client);
     return result;
+}
+
+static const void *first_result(Arena *arena, const char *text, void *const *arguments)
+{
+    return result_with(arena, "compiled", text, arguments);
 }
 
 /* The graph uses the attention's result, but its index maps show that no element is read. */
@@ -62,12 +68,22 @@ static void complex_quotients_have_the_whole_range(Arena *arena)
             fail_msg("part %d is %a, not %a", at, quotients[at], expected[at]);
 }
 
+static void an_infinite_part_outweighs_a_signalling_nan(Arena *arena)
+{
+    const char *text = "!z = tensor<complex<f64>>\nfunc.func @main(%a: !z) -> tensor<f64> {"
+                       "  %r = stablehlo.abs %a : (!z) -> tensor<f64>  return %r : tensor<f64> }";
+    uint64_t parts[] = {0x7FF7FFFFFFFFFFFF, 0xFFF0000000000000};
+    assert_true(*(const double *)result_with(arena, "reference", text, (void *[]){parts}) ==
+                INFINITY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         arena_test(an_attention_may_prove_unread),
         arena_test(a_complex_minimum_keeps_its_order),
         arena_test(complex_quotients_have_the_whole_range),
+        arena_test(an_infinite_part_outweighs_a_signalling_nan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
