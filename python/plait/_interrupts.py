@@ -11,7 +11,7 @@ import select
 import signal
 import threading
 from collections.abc import Iterator
-from ctypes import c_int
+from ctypes import c_int, py_object, pythonapi
 
 from plait._native import ask
 
@@ -71,13 +71,19 @@ def listen() -> None:
 
 
 @contextlib.contextmanager
-def compiling() -> Iterator[None]:
+def compiling(arguments: object) -> Iterator[None]:
     """An earlier Ctrl-C does not end this compile, and a later one leaves nothing of it behind."""
     listen()
+    ask("plugin_expect_compile", None, 1)
     try:
         yield
     except KeyboardInterrupt:
+        # jaxlib's thread may use the module's context until the process ends, and does not own it.
+        pythonapi.Py_IncRef(py_object(arguments))
         ask("plugin_interrupt_compiles", None)
+        raise
+    except BaseException:
+        ask("plugin_expect_compile", None, 0)
         raise
 
 

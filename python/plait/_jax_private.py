@@ -159,7 +159,7 @@ def _watch_compiles(method_name: str) -> None:
                 "JAX cannot compile in the child of a fork, though it can run what was compiled "
                 "before; use multiprocessing's 'spawn' or 'forkserver' method instead"
             )
-        with _interrupts.compiling():
+        with _interrupts.compiling((args, kwargs)):
             return method(client, *args, **kwargs)
 
     setattr(xla_client.Client, method_name, watched)

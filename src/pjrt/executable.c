@@ -25,6 +25,7 @@ static Status compile(void *context)
     if (assignment.length)
         executable->device_assignment =
             (List){COPY_ARRAY(c->arena, assignment.chars, assignment.length), assignment.length};
+    TRY(pjrt_admit_compile(&c->error));
     TRY(executable_build(c->client->runtime, &c->recipe, &executable->runtime, &c->error));
     return pjrt_describe_executable(executable, &c->error);
 }

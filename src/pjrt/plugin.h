@@ -120,4 +120,7 @@ Status pjrt_check_rank(size_t rank, Error *error);
 /* Accepts NULL, which asks for the default. */
 Status pjrt_check_layout(const LayoutRecord *layout, Type type, Error *error);
 
+/* Fails if whoever asked for this compile was interrupted while it was on its way. */
+Status pjrt_admit_compile(Error *error);
+
 #endif

@@ -1,6 +1,7 @@
 """Plait inside a Python process, and as a command: Ctrl-C, forks, threads and lack of memory."""
 
 import contextlib
+import gc
 import os
 import resource
 import signal
@@ -10,8 +11,10 @@ import threading
 import time
 import traceback
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -83,10 +86,10 @@ def press_ctrl_c(when):
     threading.Thread(target=press, daemon=True).start()
 
 
-def is_computing():
+def is_computing(seconds=0.05):
     """A condition that holds once the process has spent a while on something."""
     start = time.process_time()
-    return lambda: time.process_time() - start > 0.05
+    return lambda: time.process_time() - start > seconds
 
 
 def interrupt_loops():
@@ -116,6 +119,40 @@ def interrupt_compiles():
     assert graph.compile()(np.ones(4, np.float32)).tolist() == [3] * 4
 
 
+def is_idle():
+    start = time.process_time()
+    time.sleep(0.5)
+    return time.process_time() - start < 0.01
+
+
+def interrupt_before_the_program_arrives():
+    def step(x, _):
+        return jnp.cumsum(x * x), None
+
+    compiler = Compiler(Path(os.environ["PLAIT_CC"]).parent)
+    lowered = jax.jit(lambda x: jax.lax.scan(step, x, length=5000, unroll=True)).lower(normal(8))
+    module = weakref.ref(lowered.compiler_ir().context)
+    (compiler.folder / "hang").touch()
+    send = jax._src.compiler.backend_compile_and_load
+
+    def press_and_send(*args, **kwargs):
+        press_ctrl_c(is_computing(0.02))
+        return send(*args, **kwargs)
+
+    with (
+        mock.patch("jax._src.compiler.backend_compile_and_load", press_and_send),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        lowered.compile()
+    del lowered
+    jax.clear_caches()
+    gc.collect()
+    assert module(), "jaxlib is still reading it"
+    wait_for(is_idle)
+    assert not list(compiler.temporary.iterdir())
+    (compiler.folder / "hang").unlink()
+
+
 def survive_with_own_handler():
     heard = []
     signal.signal(signal.SIGINT, lambda *_: heard.append(True))
@@ -134,6 +171,7 @@ def interrupt_everything():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     interrupt_loops()
     interrupt_compiles()
+    interrupt_before_the_program_arrives()
     survive_with_own_handler()
 
     # The process ends while another thread compiles.
