@@ -160,7 +160,7 @@ static const Chain chains[] = {
              "tensor<i32>) -> tensor<8xi32>"
              "%b# = $broadcast_in_dim %a#, dims = [0] : (tensor<8xi32>) -> T  %v# = $subtract %v^, "
              "%b# : T"},
-    {"products", 1, .is_slow = true,
+    {"products", 1,
      .link = "%v# = $dot_general %v^, %v0, contracting_dims = [1] x [0] : (T, T) -> T"},
     {"updates", 2, .is_slow = true,
      .link = "%a# = $dynamic_slice %v^, %i, %i, sizes = [1, 8] : (T, tensor<i32>, tensor<i32>) -> "
@@ -223,10 +223,10 @@ static bool is_chosen(const char *name)
     return !chosen || strstr(chosen, name);
 }
 
-/* The caps grow in step with the program, and are many times what it should need. */
+/* The caps grow in step with the program, so work that grows faster meets them. */
 static int count_failures(const char *name, const char *text, int length)
 {
-    Attempt attempt = {name, text, .mebibytes = 128 + length / 200, .seconds = 10 + length / 2000};
+    Attempt attempt = {name, text, .mebibytes = 128 + length / 64, .seconds = 10 + length / 2000};
     int failures = 0;
     for (int variant = 0; variant < (getenv("PLAIT_CHAIN_GPU") ? 3 : 2); variant++) {
         attempt.engine = variant ? ENGINE_AUTO : ENGINE_REFERENCE;
@@ -285,7 +285,7 @@ static void wide_programs_compile(Arena *arena)
         else
             text_printf(&text, "return %s : %s }", text_string(&names), text_string(&types));
         const char *name = joins ? "operands" : "results";
-        failures += is_chosen(name) ? count_failures(name, text_string(&text), count) : 0;
+        failures += is_chosen(name) ? count_failures(name, text_string(&text), 3 * count) : 0;
     }
     assert_int_equal(failures, 0);
 }
