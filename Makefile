@@ -5,6 +5,7 @@ CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 DOCS_FLAGS ?=
 FUZZ_FLAGS ?=
+GUARDS ?=
 
 RELEASE := build/release
 SANITIZED := build/sanitized
@@ -16,7 +17,7 @@ JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-programs test-cuda gpu-setup gpu-check integration sanitize
 .PHONY: docs bench bench-matmul lint format install clean
-.PHONY: dist test-package bench-call fuzz
+.PHONY: dist test-package bench-call fuzz guards
 .NOTPARALLEL:
 
 build: $(RELEASE)/build.ninja .venv/has-dev
@@ -74,6 +75,9 @@ fuzz: build
 	    -DPLAIT_SANITIZE=address,undefined
 	cmake --build $(FUZZED) --target fuzz_parsers
 	.venv/bin/python tests/fuzz/run.py $(FUZZED)/tests/fuzz/fuzz_parsers $(FUZZ_FLAGS)
+
+guards: test-programs
+	.venv/bin/python tests/guards/run.py $(GUARDS)
 
 bench: build .venv/has-bench
 	.venv/bin/python bench/run.py $(BENCH_FLAGS)

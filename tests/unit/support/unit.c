@@ -1,5 +1,13 @@
 #include "support/unit.h"
 
+#include <stdlib.h>
+
+/* PLAIT_CASE picks tests by name, and may have wildcards. */
+__attribute__((constructor)) static void pick_cases(void)
+{
+    cmocka_set_test_filter(getenv("PLAIT_CASE"));
+}
+
 typedef struct Run {
     const ArenaTest *test;
     Arena *arena;
