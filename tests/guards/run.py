@@ -72,8 +72,10 @@ def replacements(guard: Guard, folder: Path) -> dict[Path, Path]:
     made = {}
     for program in guard.programs:
         link = recipe(program)
-        # If the link names no such object, it is in an archive, which a new one overrides.
+        # A test's link may name no such object, but an archive, which a new object overrides.
         named = [word for word in link if word.endswith(f"/{guard.file}.o")]
+        if not named and guard.is_tested_from_python:
+            continue
         words = recipe(named[0] if named else f"CMakeFiles/plait_core.dir/{guard.file}.o")
         changed = str(source.with_suffix(".o"))
         words = [*words[: words.index("-MD")], "-w", "-c", "-o", changed, str(source)]
@@ -82,6 +84,8 @@ def replacements(guard: Guard, folder: Path) -> dict[Path, Path]:
         made[BUILD / program] = copy = folder / Path(program).name
         link[link.index("-o") + 1] = str(copy)
         subprocess.run([*link, "-Wl,--strip-debug"], cwd=BUILD, check=True)
+    if not made:
+        raise LookupError(f"{guard.name}: {guard.test} does not use {guard.file}")
     return made
 
 

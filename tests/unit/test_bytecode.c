@@ -261,6 +261,21 @@ static void garbled_bytes_never_crash(Arena *arena)
     assert_true(refused > count / 2);
 }
 
+/* Each tuple names the next by its number, so the wrong number makes a cycle. */
+static void a_type_cannot_hold_itself(Arena *arena)
+{
+    Text file = file_at(arena, OWN("refused_nesting.mlirbc"));
+    for (size_t at = 0; at < file.length; at++)
+        for (int change = -2; change <= 2; change += 4) {
+            Arena *scratch = arena_child(arena);
+            uint8_t *bytes = arena_copy(scratch, file.chars, file.length, 1);
+            bytes[at] = (uint8_t)(bytes[at] + change);
+            assert_int_not_equal(read_copy(scratch, (const char *)bytes, file.length),
+                                 ERR_INTERNAL);
+            arena_destroy(scratch);
+        }
+}
+
 static bool lacks_shared_data(void)
 {
     bool is_absent =
@@ -312,6 +327,7 @@ int main(void)
         arena_test(other_versions_are_refused),
         arena_test(every_truncation_is_an_error),
         arena_test(garbled_bytes_never_crash),
+        arena_test(a_type_cannot_hold_itself),
         arena_test(programs_from_jax_read_as_their_text_does),
         arena_test(published_artifacts_are_refused_by_name),
     };

@@ -250,6 +250,7 @@ static void each_allocation_of_a_compile_may_fail(Arena *arena)
             assert_refused(status, error, ERR_NO_MEMORY, "out of memory");
         executable_release(executable);
         assert_int_equal(client_device_statistics(client, 0).kernels_loaded, 0);
+        assert_false(process_maps("plait-compiling-"));
         assert_true(make_folders(folder));
         remove_tree(folder);
     }

@@ -1,6 +1,7 @@
 /* The automatic GPU schedulers take every valid graph, on any device, and stay within its limits.
  * PLAIT_RANDOM_FIRST and PLAIT_RANDOM_COUNT choose the seeds. */
 #include "compile/compile.h"
+#include "emit/printer.h"
 #include "read/read.h"
 #include "support/random_graph.h"
 #include "support/unit.h"
@@ -72,8 +73,21 @@ static void random_graphs_fit(Arena *arena)
     assert_true(kernels >= count);
 }
 
+static void indices_are_narrow_only_if_every_step_fits(Arena *arena)
+{
+    IndexPool pool = {.arena = arena};
+    const Printer printer = {.dialect = &(Dialect){.has_narrow_indices = true}};
+    const Index *place = index_variable(&pool, 0, INT32_MAX, NULL);
+    const Index *thrice = index_affine(&pool, place, 3, 0);
+    assert_int_equal(printer_index_width(&printer, place), 32);
+    assert_int_equal(printer_index_width(&printer, index_affine(&pool, place, 1, 1)), 64);
+    assert_int_equal(printer_index_width(&printer, index_affine(&pool, place, -2, 0)), 64);
+    assert_int_equal(printer_index_width(&printer, index_div(&pool, thrice, 7)), 64);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {arena_test(random_graphs_fit)};
+    const struct CMUnitTest tests[] = {arena_test(random_graphs_fit),
+                                       arena_test(indices_are_narrow_only_if_every_step_fits)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -132,6 +132,20 @@ static bool others_sleep_on(void)
     return activity_of_others() == before;
 }
 
+/* The errands are too small to wake them. */
+static void give_workers_work(Client *client)
+{
+    Program *program = sketch_program(client);
+    int kernel = sketch_kernel(program, "int usleep(unsigned); usleep(20000); a[0][task] = 7;", 2);
+    program->kernels.items[kernel].work = INT64_C(1) << 40;
+    sketch_launch(program, &program->steps, kernel, sketch_result(program, 2));
+    Executable *executable = load_sketch(client, program);
+    Buffer *result = run_for_result(executable, NULL, 0);
+    assert_ints(result, INTS(7, 7));
+    buffer_destroy(result);
+    executable_release(executable);
+}
+
 static void an_idle_client_never_wakes(Arena *arena)
 {
     const char *folder = scratch_folder(arena);
@@ -140,9 +154,12 @@ static void an_idle_client_never_wakes(Arena *arena)
         vec_push(arena, &settings, setting_open(errand, folder));
         errand_run(&vec_last(settings));
     }
+    Client *client = open_client((ClientOptions){0});
+    give_workers_work(client);
     usleep(50000);
     for (int tries = 1; !others_sleep_on(); tries++)
         assert_true(tries < 10);
+    client_destroy(client);
     FOR_EACH (setting, settings)
         setting_close(&setting);
     remove_tree(folder);

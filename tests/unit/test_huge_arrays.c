@@ -1,11 +1,13 @@
 /* Arrays of more than 2^31 elements, which take 2 GiB each. Position p of the source holds p % 251.
  *
- * The evaluator takes minutes to visit so many, so it has only the cases that read a few. */
+ * The evaluator takes minutes to visit so many, so it has only the cases that read a few.
+ * PLAIT_DEVICES=opencl tests that back end. */
 #include "runtime/loaded.h"
+#include "runtime/state.h"
 #include "support/runtime_rig.h"
 
 #include <inttypes.h>
-
+#include <stdlib.h>
 #include <string.h>
 
 #define ROWS INT64_C(65537)
@@ -152,9 +154,16 @@ static Buffer *run_text(Arena *arena, Client *client, Engine engine, const char 
 static void assert_samples(Buffer *buffer, uint8_t (*expected)(int64_t), int number)
 {
     Error error;
-    void *address;
-    assert_ok(buffer_address(buffer, &address, &error), error);
+    void *address, *copy = NULL;
     int64_t count = type_count(buffer_type(buffer));
+    assert_ok(buffer_address(buffer, &address, &error), error);
+    if (!buffer_client(buffer)->backend->has_host_memory) {
+        Event *done;
+        assert_non_null(address = copy = malloc((size_t)count));
+        assert_ok(buffer_download(buffer, copy, &done, &error), error);
+        assert_ok(event_wait(done, &error), error);
+        event_release(done);
+    }
     for (int64_t at = 0; at < 400; at++) {
         const int64_t places[] = {at, count - 1 - at, BEYOND - 200 + at, at * (count / 400)};
         for (int p = 0; p < COUNT_OF(places); p++)
@@ -162,6 +171,7 @@ static void assert_samples(Buffer *buffer, uint8_t (*expected)(int64_t), int num
                 ((uint8_t *)address)[places[p]] != expected(places[p]))
                 fail_msg("case %d is wrong at %" PRId64, number, places[p]);
     }
+    free(copy);
 }
 
 static void check_case(Arena *arena, Client *client, Engine engine, int number,
@@ -181,7 +191,8 @@ static void check_case(Arena *arena, Client *client, Engine engine, int number,
 static void indices_beyond_32_bits_are_right(Arena *arena)
 {
     Error error;
-    Client *client = open_client((ClientOptions){.engine = "compiled"});
+    Client *client =
+        open_client((ClientOptions){.devices = getenv("PLAIT_DEVICES"), .engine = "compiled"});
     Buffer *arguments[2] = {run_text(arena, client, ENGINE_COMPILED, source_text, NULL, 0)};
     assert_samples(arguments[0], source, -1);
     assert_ok(buffer_upload(client, 0, type_scalar(ELEMENT_I64), &(int64_t){BEYOND + 5}, NULL,

@@ -330,7 +330,7 @@ static void regions_may_nest_to_the_limit(Arena *arena)
     assert_outcome(nested_calls(arena, NEGATES, calls, MAX_NESTING - 1), ENGINE_AUTO, NULL);
     assert_outcome(nested_calls(arena, NEGATES, calls, MAX_NESTING - 1), ENGINE_REFERENCE, NULL);
     assert_outcome(nested_calls(arena, NEGATES, calls, 2 * MAX_NESTING), ENGINE_AUTO,
-                   "nest more than 128 deep");
+                   "would nest more than 128 deep");
     assert_outcome(nested_calls(arena, NEGATES, calls, DEEP), ENGINE_REFERENCE, "512");
 }
 

@@ -25,8 +25,11 @@ static void only_the_whole_file_reads(Arena *arena)
     Text file = sample_file(arena);
     HostArray array;
     Error error;
-    for (size_t size = 0; size < file.length; size++)
+    for (size_t size = 0; size < file.length; size++) {
         assert_int_equal(read_copy(arena, file.chars, size, &array, &error), ERR_INVALID);
+        if (size >= 8 && size < file.length - 12)
+            assert_string_equal(error.message, "a.npy: the file ends inside its header");
+    }
     assert_ok(read_copy(arena, file.chars, file.length, &array, &error), error);
     assert_string_equal(type_string(arena, array.type), "tensor<2x3xi16>");
     assert_memory_equal(array.data, ((int16_t[]){1, 2, 3, 4, 5, -6}), 12);

@@ -81,6 +81,22 @@ static void listen_to(Buffer *buffer, Notice *notice)
     assert_ok(event_on_ready(notice->to_release, take_notice, notice, &error), error);
 }
 
+static void a_failure_that_cannot_be_recorded_is_still_one(Arena *arena)
+{
+    (void)arena;
+    WatchedAllocator watched;
+    watch_allocator(&watched);
+    Client *client = open_client((ClientOptions){.allocator = &watched.allocator});
+    Buffer *stuck = hold_stream(client);
+    watched.fail_at = watched.requests + 1;
+    client_cancel(client);
+    Error error;
+    assert_refused(wait_for_buffer(stuck, &error), error, ERR_NO_MEMORY, "out of memory");
+    buffer_destroy(stuck);
+    client_destroy(client);
+    assert_int_equal(watched.live, 0);
+}
+
 static void a_failure_reaches_all_that_depends_on_it_and_nothing_else(Arena *arena)
 {
     (void)arena;
@@ -309,6 +325,7 @@ int main(void)
         arena_test(a_run_on_several_devices_happens_on_all_or_none),
         arena_test(many_threads_pass_buffers_between_devices),
         arena_test(each_allocation_may_fail),
+        arena_test(a_failure_that_cannot_be_recorded_is_still_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

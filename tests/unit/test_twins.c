@@ -25,6 +25,8 @@ static const char *const units[] = {
      "%z = stablehlo.broadcast_in_dim %a, dims = [0, 1] : (tensor<1x8xf32>) -> !t"),
     ("%a = stablehlo.slice %x [1:2, 0:8] : (!t) -> tensor<1x8xf32>"
      "%z = stablehlo.broadcast_in_dim %a, dims = [0, 1] : (tensor<1x8xf32>) -> !t"),
+    ("%a = stablehlo.slice %x [2:3, 0:8] : (!t) -> tensor<1x8xf32>"
+     "%z = stablehlo.broadcast_in_dim %a, dims = [0, 1] : (tensor<1x8xf32>) -> !t"),
     "%z = stablehlo.dot_general %x, %y, contracting_dims = [1] x [0] : (!t, !t) -> !t",
     "%z = stablehlo.dot_general %x, %y, contracting_dims = [1] x [1] : (!t, !t) -> !t",
     "%z = stablehlo.dot_general %x, %x, contracting_dims = [1] x [1] : (!t, !t) -> !t",
@@ -32,7 +34,7 @@ static const char *const units[] = {
 
 enum { UNITS = 2 * COUNT_OF(units) };
 
-/* Has each unit twice, on arguments of its own. */
+/* Has each unit twice, on arguments of its own, and in a branch that keeps it from being fused. */
 static const char *program_text(Arena *arena)
 {
     Text text = {.arena = arena}, parameters = text, calls = text, results = text, types = text;
@@ -43,11 +45,15 @@ static const char *program_text(Arena *arena)
                     "func.func private @f%d(%%x: !t, %%y: !t) -> !t { %s return %%z : !t }\n", u,
                     units[u % COUNT_OF(units)]);
         text_printf(&parameters, "%s%%x%d: !t {jax.buffer_donor = true}, %%y%d: !t", comma, u, u);
-        text_printf(&calls, "%%z%d = call @f%d(%%x%d, %%y%d) : (!t, !t) -> !t\n", u, u, u, u);
+        text_printf(&calls,
+                    "%%z%d = \"stablehlo.case\"(%%which) ({ stablehlo.return %%y%d : !t }, {"
+                    "  %%r = func.call @f%d(%%x%d, %%y%d) : (!t, !t) -> !t"
+                    "  stablehlo.return %%r : !t }) : (tensor<i32>) -> !t\n",
+                    u, u, u, u, u);
         text_printf(&results, "%s%%z%d", comma, u);
         text_printf(&types, "%s!t", comma);
     }
-    text_printf(&text, "func.func @main(%s) -> (%s) { %s return %s : %s }",
+    text_printf(&text, "func.func @main(%s, %%which: tensor<i32>) -> (%s) { %s return %s : %s }",
                 text_string(&parameters), text_string(&types), text_string(&calls),
                 text_string(&results), text_string(&types));
     return text_string(&text);
@@ -55,8 +61,8 @@ static const char *program_text(Arena *arena)
 
 static void **results_with(Arena *arena, const char *engine)
 {
-    void *arguments[2 * UNITS];
-    for (int a = 0; a < COUNT_OF(arguments); a++) {
+    void *arguments[2 * UNITS + 1] = {[2 * UNITS] = &(int32_t){1}};
+    for (int a = 0; a < 2 * UNITS; a++) {
         float *elements = arguments[a] = NEW_ARRAY(arena, float, COUNT);
         for (int at = 0; at < COUNT; at++)
             elements[at] = (float)((at + 1) * (a + 3) % 101);
@@ -64,6 +70,8 @@ static void **results_with(Arena *arena, const char *engine)
     Client *client = open_client((ClientOptions){.engine = engine});
     Executable *executable = compile_text(client, program_text(arena));
     void **results = run_shards(arena, executable, (void **const[]){arguments})[0];
+    if (!executable_program(executable)->is_reference)
+        assert_int_equal(executable_report(executable)->kernels, UNITS);
     executable_release(executable);
     client_destroy(client);
     return results;

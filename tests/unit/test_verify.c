@@ -330,6 +330,11 @@ static void limits_and_kinds_hold(Arena *arena)
     assert_verdict(broken.module, "a tensor has more than 281474976710656 elements");
 
     broken = sample(arena);
+    region_add_parameter(broken.module, broken.body,
+                         type_tensor(arena, ELEMENT_F32, MAX_RANK + 1, (int64_t[MAX_RANK + 1]){0}));
+    assert_verdict(broken.module, "a tensor has more than 32 axes");
+
+    broken = sample(arena);
     vec_push(arena, &broken.first->attrs, attr_int(KEY_DIMENSIONS, 0));
     assert_verdict(broken.module, "`dimensions` should be a list of integers");
 
