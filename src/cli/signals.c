@@ -23,9 +23,15 @@ static void *clean_up_and_die(void *unused)
     while (sem_wait(&has_come) != 0)
         continue;
     interrupt_compiles();
-    signal(received, SIG_DFL);
-    kill(getpid(), received);
-    _exit(128 + received); /* the first process of a container is immune */
+    /* This thread takes the signal itself, since another might not do so before the exit. */
+    int number = received;
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    signal(number, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+    _exit(128 + number); /* the first process of a container is immune */
     return unused;
 }
 
