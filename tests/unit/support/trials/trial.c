@@ -317,8 +317,9 @@ static Clients open_clients(Arena *arena)
 /* An endless loop ends the process, and so, much later, does a deadlock. */
 static void begin_turn(int *current, int turn)
 {
-    enum { MOST_CPU_SECONDS = 20, MOST_SECONDS = 1200 };
-    time_t seconds = (time_t)random_setting("PLAIT_RANDOM_SECONDS", MOST_CPU_SECONDS);
+    enum { MOST_CPU_SECONDS = 20, MOST_SANITIZED_SECONDS = 200, MOST_SECONDS = 1200 };
+    time_t seconds = (time_t)random_setting(
+        "PLAIT_RANDOM_SECONDS", has_sanitizers() ? MOST_SANITIZED_SECONDS : MOST_CPU_SECONDS);
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = turn < 0 ? 0 : seconds}, NULL);
     alarm(MOST_SECONDS);
     *current = turn;
