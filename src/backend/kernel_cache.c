@@ -1,6 +1,7 @@
 #include "backend/kernel_cache.h"
 
 #include "backend/host.h"
+#include "base/table.h"
 
 #include <string.h>
 #include <time.h>
@@ -89,22 +90,25 @@ KernelCounts kernel_cache_counts(KernelCache *cache)
     return counts;
 }
 
-/* Kernels that differ only in how they are launched have the same code. */
-static bool repeats_earlier(const KernelLoad *load, int index)
+static bool is_same_digest(const void *entry, const void *key)
 {
-    const Digest *digest = &load->kernels[index].source.digest;
-    for (int at = 0; at < index; at++)
-        if (memcmp(&load->kernels[at].source.digest, digest, sizeof *digest) == 0)
-            return true;
-    return false;
+    return memcmp(entry, key, sizeof(Digest)) == 0;
 }
 
 WantedList kernels_wanted(const KernelLoad *load)
 {
     WantedList wanted = {0};
-    for (int at = 0; at < load->count; at++)
-        if (!load->code[at] && !repeats_earlier(load, at))
-            vec_push(load->arena, &wanted, (Wanted){&load->kernels[at].source, &load->code[at]});
+    /* Kernels that differ only in how they are launched have the same code. */
+    Table seen = {0};
+    for (int at = 0; at < load->count; at++) {
+        const KernelSource *source = &load->kernels[at].source;
+        uint64_t hash = hash_bytes(0, &source->digest, sizeof source->digest);
+        if (table_find(&seen, hash, is_same_digest, &source->digest))
+            continue;
+        table_add(load->arena, &seen, hash, (void *)&source->digest);
+        if (!load->code[at])
+            vec_push(load->arena, &wanted, (Wanted){source, &load->code[at]});
+    }
     return wanted;
 }
 
