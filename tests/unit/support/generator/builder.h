@@ -171,7 +171,8 @@ Tensor *with_one_nan(Builder *builder, Tensor *tensor);
 Tensor *with_one_zero(Builder *builder, Tensor *tensor);
 
 /* A tensor that can be summed in any order. If it was wild, a few NaNs and infinities may stay,
- * which its facts do not tell; `sum_of` gives them to the result. */
+ * which its facts do not tell; `sum_of` gives them to the result. An inexact one is left as it is.
+ */
 Tensor *summable(Builder *builder, Tensor *tensor);
 Tensor *sum_of(Tensor *sum, const Tensor *terms);
 

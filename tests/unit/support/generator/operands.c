@@ -197,6 +197,8 @@ Tensor *tamed(Builder *builder, Tensor *tensor)
 {
     if (tensor->facts.grain >= 1 && tensor->facts.bound <= TAME_BOUND)
         return tensor;
+    /* Floors and remainders would blow a small error up, and call the result exact. */
+    ENSURE(builder->arena, is_exact(tensor));
     if (is_complex(tensor))
         return on_each_part(builder, tensor, tamed);
     if (is_wild(tensor)) {
@@ -235,7 +237,7 @@ Tensor *with_one_zero(Builder *builder, Tensor *tensor)
 
 Tensor *summable(Builder *builder, Tensor *tensor)
 {
-    if (!is_wild(tensor))
+    if (!is_wild(tensor) || !is_exact(tensor))
         return tensor;
     Tensor *tame = tamed(builder, tensor);
     if (is_complex(tensor) || one_in(builder, 2))
