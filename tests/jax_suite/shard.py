@@ -74,6 +74,7 @@ class Shard:
         self.log = os.dup(sys.stderr.fileno())
         faulthandler.enable(self.log)
         flags = ["-q", "--tb=line", "--assert=plain", "--noconftest"]
+        flags += ["--capture=no"]  # tests of jax.debug.print read the real descriptor
         flags += ["-p", "no:cacheprovider", "-p", "no:faulthandler"]
         return pytest.main([*flags, self.file], plugins=[self])
 
