@@ -9,13 +9,16 @@ import contextlib
 import os
 import select
 import signal
+import sys
 import threading
+import time
 from collections.abc import Iterator
 from ctypes import c_int, py_object, pythonapi
 
 from plait._native import ask
 
 _PURSUIT_MILLISECONDS = 10
+_EXIT_PATIENCE_SECONDS = 0.5
 
 
 class _Listener:
@@ -59,6 +62,7 @@ class _Listener:
 
 _listener: _Listener | None = None
 _creation = threading.Lock()
+_compiling_threads: set[int] = set()
 
 
 def listen() -> None:
@@ -75,6 +79,7 @@ def compiling(arguments: object) -> Iterator[None]:
     """An earlier Ctrl-C does not end this compile, and a later one leaves nothing of it behind."""
     listen()
     ask("plugin_expect_compile", None, 1)
+    _compiling_threads.add(threading.get_ident())
     try:
         yield
     except KeyboardInterrupt:
@@ -85,12 +90,20 @@ def compiling(arguments: object) -> Iterator[None]:
     except BaseException:
         ask("plugin_expect_compile", None, 0)
         raise
+    finally:
+        _compiling_threads.discard(threading.get_ident())
 
 
 @atexit.register
 def _end_compiles() -> None:
-    if _listener:
-        ask("plugin_interrupt_compiles", None)
+    if not _listener:
+        return
+    cancelled = _compiling_threads.copy()
+    ask("plugin_interrupt_compiles", None)
+    # Python kills a daemon thread that wakes later, and inside jaxlib that aborts the process.
+    deadline = time.monotonic() + _EXIT_PATIENCE_SECONDS
+    while cancelled & sys._current_frames().keys() and time.monotonic() < deadline:
+        time.sleep(0.002)
 
 
 def _forget_parent() -> None:
@@ -98,6 +111,7 @@ def _forget_parent() -> None:
     if _listener:
         _listener.abandon()
     _listener, _creation = None, threading.Lock()
+    _compiling_threads.clear()
 
 
 os.register_at_fork(after_in_child=_forget_parent)

@@ -64,8 +64,11 @@ class Compiler:
         yield
         assert not list(self.temporary.iterdir())
         wait_for(lambda: not is_alive(int(self._note.read_text())))
+        self.reset()
+
+    def reset(self):
         (self.folder / "hang").unlink()
-        self._note.unlink()
+        self._note.unlink(missing_ok=True)
 
     def has_started(self):
         return self._note.exists()
@@ -150,7 +153,20 @@ def interrupt_before_the_program_arrives():
     assert module(), "jaxlib is still reading it"
     wait_for(is_idle)
     assert not list(compiler.temporary.iterdir())
-    (compiler.folder / "hang").unlink()
+    compiler.reset()
+
+
+def refuse_a_program_that_arrives_late():
+    """The order of events that the previous step meets only where serializing is slow."""
+    lowered = jax.jit(jnp.invert).lower(np.int32(3))
+    with pytest.raises(KeyboardInterrupt), plait._interrupts.compiling(None):
+        raise KeyboardInterrupt
+    with (
+        mock.patch("plait._interrupts.compiling", contextlib.nullcontext),
+        pytest.raises(jax.errors.JaxRuntimeError, match="CANCELLED"),
+    ):
+        lowered.compile()
+    assert lowered.compile()(np.int32(3)) == -4
 
 
 def survive_with_own_handler():
@@ -172,6 +188,7 @@ def interrupt_everything():
     interrupt_loops()
     interrupt_compiles()
     interrupt_before_the_program_arrives()
+    refuse_a_program_that_arrives_late()
     survive_with_own_handler()
 
     # The process ends while another thread compiles.
@@ -181,7 +198,10 @@ def interrupt_everything():
     def compile_in_vain():
         with contextlib.suppress(jax.errors.JaxRuntimeError):
             jax.jit(jnp.square)(np.int32(3))
+        time.sleep(0.15)  # longer than Python takes to stop its threads
+        (compiler.folder / "unwound").touch()
 
+    plait._interrupts._EXIT_PATIENCE_SECONDS = PATIENCE
     threading.Thread(target=compile_in_vain, daemon=True).start()
     wait_for(compiler.has_started)
 
@@ -189,6 +209,7 @@ def interrupt_everything():
 def test_ctrl_c_ends_loops_and_compiles(tmp_path):
     compiler = Compiler(tmp_path)
     in_fresh_process(interrupt_everything, **compiler.install())
+    assert (tmp_path / "unwound").exists()
     with compiler.hanging():
         pass
 
